@@ -1,0 +1,55 @@
+"""Clustering for data that does not fit in memory, on Dask.
+
+Names are imported when they are first used, so that importing the package and `daskclust --help` are instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+ESTIMATORS = {
+    "KMeans": "_estimators.kmeans",
+    "SampledKMeans": "_estimators.kmeans",
+}
+_HOMES = ESTIMATORS | {
+    "CheckpointError": "_core.journal",
+    "ClusterError": "_data.preflight",
+    "ClusteringWarning": "_core.errors",
+    "DataError": "_core.errors",
+    "Dataset": "_data.dataset",
+    "exemplars": "_estimators.labelling",
+    "load": "_estimators.persistence",
+    "local_cluster": "_data.cluster",
+    "open": "_data.dataset",
+    "write_labels": "_estimators.labelling",
+}
+_MODULES = ("datasets",)
+__all__ = [name for name in (*_HOMES, *_MODULES) if name != "open"]  # `import *` must not hide the built-in.
+
+if TYPE_CHECKING:
+    from . import datasets as datasets
+    from ._core.errors import ClusteringWarning as ClusteringWarning
+    from ._core.errors import DataError as DataError
+    from ._core.journal import CheckpointError as CheckpointError
+    from ._data.cluster import local_cluster as local_cluster
+    from ._data.dataset import Dataset as Dataset
+    from ._data.dataset import open as open
+    from ._data.preflight import ClusterError as ClusterError
+    from ._estimators.kmeans import KMeans as KMeans
+    from ._estimators.kmeans import SampledKMeans as SampledKMeans
+    from ._estimators.labelling import exemplars as exemplars
+    from ._estimators.labelling import write_labels as write_labels
+    from ._estimators.persistence import load as load
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES, "__version__"])

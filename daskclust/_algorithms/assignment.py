@@ -1,0 +1,112 @@
+"""Statistics of rows and their nearest centres."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.block import Block
+from .._core.distance import Distance
+from .._core.statistic import Statistic
+from .._kernels.jit import Array
+from .._kernels.metric import Metric, Squared
+from .._kernels.nearest import COST, WEIGHT, Search
+from .._kernels.pairwise import pairwise
+from .sampling import Draw, Lowest
+
+
+@dataclass(frozen=True, eq=False)
+class NearestRule:
+    """A fitted model as workers see it: a row belongs to its nearest anchor, or to that anchor's group."""
+
+    anchors: Array
+    distance: Distance
+    groups: Array | None = None
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.anchors, self.distance.metric)
+
+    def labels(self, values: Array) -> Array:
+        labels = self._search.labels(values)
+        return labels if self.groups is None else self.groups.take(labels)
+
+    def distances(self, values: Array) -> Array:
+        return self.distance.finish(pairwise(values, self.anchors, self.distance.metric))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Centred:
+    """The part of a statistic that finds nearest centres."""
+
+    centres: Array
+    metric: Metric = Squared()  # noqa: RUF009 (a named tuple is immutable)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.centres, self.metric)
+
+
+class Clusters(NamedTuple):
+    """For each centre, weighted sums over the rows nearest to it."""
+
+    centres: Array
+    weights: Array
+    costs: Array  # of distances
+    pulls: Array  # of (row - centre)
+
+    @property
+    def cost(self) -> float:
+        return float(self.costs.sum())
+
+    @property
+    def means(self) -> Array:
+        """The mean of each cluster, or the centre of an empty one."""
+        return self.centres + self.pulls / np.where(self.weights > 0, self.weights, 1)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Assign(Centred, Statistic[Array]):
+    def compute(self, block: Block) -> Array:
+        return self.search.tally(block.values, block.weights)[1]
+
+    def merge(self, a: Array, b: Array) -> Array:
+        return a + b
+
+    def finish(self, merged: Array) -> Clusters:
+        return Clusters(self.centres, merged[:, WEIGHT], merged[:, COST], merged[:, : self.centres.shape[1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Farthest(Centred, Lowest):
+    """The rows that are farthest from their centres. Their keys are minus that distance."""
+
+    def keys(self, block: Block) -> Array:
+        return -self.search.nearest(block.values)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity(Centred, Draw):
+    """A sample that favours the rows that could matter most to any clustering (Bachem, Lucic and Krause, 2017).
+
+    A row's importance is its share of the cost, plus 1 / (k x the weight of its cluster).
+    """
+
+    per_cost: float
+    per_cluster: Array
+
+    def importance(self, block: Block) -> Array:
+        labels, distances = self.search.nearest(block.values)
+        distances *= self.per_cost
+        distances += self.per_cluster.take(labels)
+        return distances
+
+
+def sensitivity(clusters: Clusters, size: int, seed: int, **metric: Any) -> Sensitivity:
+    """Ask for `size` rows, given a rough clustering of a uniform sample."""
+    weights = clusters.weights
+    per_cluster = 1 / (len(weights) * np.maximum(weights, weights[weights > 0].min()))
+    # If the sample fits exactly, any row off its centre is one that the sample missed.
+    per_cost = 1 / max(clusters.cost, 1e-20 * float(np.square(clusters.centres).max() or 1))
+    return Sensitivity(size + 1, seed, per_cost, per_cluster, centres=clusters.centres, **metric)

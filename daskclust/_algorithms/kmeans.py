@@ -1,0 +1,80 @@
+"""k-means: think on a sample, and confirm on everything."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.block import Block
+from .._core.memory import solve
+from .._core.statistic import Algorithm, together
+from .._kernels.jit import Array
+from .assignment import Assign, sensitivity
+from .lloyd import Fit, lloyd
+from .sampling import Sample, distinct, new_seed
+from .scalable import scalable_seeds
+from .split_merge import rough, seeds, split_and_merge
+
+
+@dataclass(frozen=True)
+class Options:
+    k: int
+    unit: bool = False  # cosine distance
+    init: str = "auto"
+    n_init: int = 1
+    max_iter: int = 300
+    tol: float = 1e-4
+    oversampling: float = 2.0
+    rounds: int = 5
+
+
+def sample_size(k: int, n_features: int) -> int:
+    """Rows to think on: plenty for each cluster, within about 64 MB where k allows."""
+    return max(min(max(1 << 15, 128 * k), (1 << 24) // n_features), 16 * k)
+
+
+def kmeans(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[Fit]:
+    """Return the best of `n_init` runs, which share their reads."""
+    block = distinct(sample.block) if sample.complete else sample.block
+    runs = together(_run(Sample(block, sample.complete), options, child) for child in rng.spawn(options.n_init))
+    fits = solve(runs, block, options.k) if sample.complete else (yield from runs)
+    return min(fits, key=lambda fit: fit.clusters.cost)
+
+
+def _run(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[Fit]:
+    k, unit, block = options.k, options.unit, sample.block
+    if options.init == "auto":
+        centres = yield from sampled_centres(sample, k, unit, rng)
+    elif options.init == "k-means++":
+        centres = seeds(block, k, rng)
+    elif options.init == "k-means||":
+        centres = yield from scalable_seeds(_random(block, 1, rng), k, options.oversampling, options.rounds, unit, rng)
+    else:
+        centres = _random(block, k, rng)
+    tol = 0 if sample.complete else options.tol  # Steps in memory cost no read.
+    return (yield from lloyd(in_order(centres), options.max_iter, tol, unit))
+
+
+def sampled_kmeans(sample: Sample, k: int, unit: bool, sensitive: bool, rng: np.random.Generator) -> Algorithm[Fit]:
+    """Fit on a sample alone, and then assign all rows."""
+    if sample.complete:
+        return (yield from kmeans(sample, Options(k, unit), rng))
+    centres = yield from sampled_centres(Sample(sample.block, complete=not sensitive), k, unit, rng)
+    return Fit((yield Assign(centres=in_order(centres))), 1, True)
+
+
+def sampled_centres(sample: Sample, k: int, unit: bool, rng: np.random.Generator) -> Algorithm[Array]:
+    """Solve a second sample, which is drawn to include the rare and far rows that a uniform one misses."""
+    if not sample.complete:
+        sample = yield sensitivity(rough(sample.block, k, unit, rng), len(sample.block), new_seed(rng))
+    return split_and_merge(sample.block, k, unit, rng).centres
+
+
+def in_order(centres: Array) -> Array:
+    """Sort centres by their coordinates, so that one clustering gets one numbering however it was found."""
+    return centres[np.lexsort(centres.T[::-1])]
+
+
+def _random(block: Block, k: int, rng: np.random.Generator) -> Array:
+    """Draw k different rows by weight. If there are fewer, some are repeated."""
+    order = np.argsort(rng.exponential(size=len(block)) / block.masses)
+    return block.values[np.resize(order, k)].astype(np.float64)

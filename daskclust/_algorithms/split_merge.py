@@ -1,0 +1,73 @@
+"""Solving k-means on a sample: greedy seeds, then rounds that split every cluster and merge the cheapest pairs.
+
+Lloyd's iteration cannot move a centre from a crowded region to a neglected one. A round can move many at once.
+"""
+
+import numpy as np
+
+from .._core.block import Block
+from .._core.memory import pieces, solve
+from .._core.threads import thread_map
+from .._kernels.draw import pick_within
+from .._kernels.jit import Array
+from .._kernels.metric import Squared
+from .._kernels.nearest import Search
+from .._kernels.rows import normalise
+from .._kernels.seeding import plus_plus
+from .._kernels.ward import components, ward
+from .assignment import Clusters
+from .lloyd import lloyd
+from .sampling import thin
+
+_MAX_ROUNDS = 30
+_GAIN = 1e-3  # A round that lowers the cost by a smaller share counts as a failure.
+_LLOYD_TOL = 1e-4
+
+
+def seeds(sample: Block, k: int, rng: np.random.Generator) -> Array:
+    """Return k rows chosen by greedy k-means++."""
+    return sample.values[plus_plus(sample.values, sample.masses, k, rng)].astype(np.float64)
+
+
+def rough(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Clusters:
+    """Return a quick clustering, good enough to tell which rows are unusual."""
+    return solve(lloyd(seeds(thin(sample, max(32 * k, 4096), rng), k, rng), 1, 0, unit), sample, k).clusters
+
+
+def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Clusters:
+    """Return the best clustering of the sample that rounds of splitting and merging find."""
+
+    def settle(centres: Array) -> Clusters:
+        return solve(lloyd(centres, 30, _LLOYD_TOL, unit), sample, k).clusters
+
+    best = settle(seeds(thin(sample, max(32 * k, 8192), rng), k, rng))
+    # Rounds are random, so one failure proves little. Retry where rounds are cheap.
+    work = sample.values.size * k
+    patience = failures_left = 3 if work < 1 << 25 else 2 if work < 1 << 27 else 1
+    for _ in range(_MAX_ROUNDS):
+        if k == 1 or best.cost == 0 or failures_left == 0:
+            break
+        doubled = solve(lloyd(_split(sample, best.centres, rng), 2, 0, unit), sample, 2 * k).clusters
+        trial = settle(_merge(doubled, k, unit))
+        failures_left = patience if trial.cost < (1 - _GAIN) * best.cost else failures_left - 1
+        if trial.cost < (1 - 1e-9) * best.cost:
+            best = trial
+    return best
+
+
+def _split(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
+    """Add to the centres one row of each cluster, drawn by squared distance."""
+    search = Search(centres, Squared())
+    found = thread_map(lambda piece: search.nearest(piece.values), pieces(sample, len(centres)))
+    labels, distances = map(np.concatenate, zip(*found))
+    picked = pick_within(labels, distances * sample.masses, rng.random(len(centres)))
+    return np.concatenate([centres, sample.values[picked[picked >= 0]]])
+
+
+def _merge(clusters: Clusters, k: int, unit: bool) -> Array:
+    """Return k centres, by merging the clusters whose union adds least to the cost."""
+    means, weights = clusters.means, np.maximum(clusters.weights, 1e-12 * clusters.weights.max())
+    group = components(ward(means, weights)[0][: len(means) - k], len(means))
+    centres = means[np.unique(group, return_index=True)[1]]
+    np.add.at(centres, group, (means - centres[group]) * (weights / np.bincount(group, weights)[group])[:, None])
+    return normalise(centres) if unit else centres

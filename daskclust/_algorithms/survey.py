@@ -1,0 +1,60 @@
+"""The first read of a fit: column moments, the scaling, and a uniform sample."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.block import Block
+from .._core.space import Space
+from .._core.statistic import Algorithm, Bundle, Statistic
+from .._kernels.jit import Array
+from .._kernels.rows import moments
+from .sampling import Draw, Sample, new_seed
+
+
+class Columns(NamedTuple):
+    weight: float
+    mean: Array
+    scatter: Array  # weighted sum of squared deviations
+    low: Array
+    high: Array
+
+    @property
+    def variance(self) -> Array:
+        return self.scatter / self.weight
+
+
+@dataclass(frozen=True)
+class Moments(Statistic[Columns]):
+    def compute(self, block: Block) -> Columns:
+        return Columns(*moments(block.values, block.weights))
+
+    def merge(self, a: Columns, b: Columns) -> Columns:
+        weight, gap = a.weight + b.weight, b.mean - a.mean
+        share = b.weight / weight
+        scatter = a.scatter + b.scatter + gap * gap * (a.weight * share)
+        return Columns(weight, a.mean + gap * share, scatter, np.minimum(a.low, b.low), np.maximum(a.high, b.high))
+
+
+class Survey(NamedTuple):
+    columns: Columns  # in the data's own units
+    space: Space
+    sample: Sample  # in scaled units
+
+
+def survey(size: int, scale: str | None, unit: bool, rng: np.random.Generator) -> Algorithm[Survey]:
+    columns, sample = yield Bundle((Moments(), Draw(size + 1, new_seed(rng))))
+    space = _space(columns, scale, unit)
+    return Survey(columns, space, Sample(space.apply(sample.block), sample.complete))
+
+
+def _space(columns: Columns, scale: str | None, unit: bool) -> Space:
+    if scale is None:
+        return Space(unit=unit)
+    offset, size = columns.low, columns.high - columns.low
+    # A column that differs only by float64 rounding is constant: scaling would blow that noise up.
+    varies = size > 4 * np.spacing(np.abs(columns.mean))
+    if scale == "standard":
+        offset, size = columns.mean, np.sqrt(columns.variance)
+    return Space(offset, 1 / np.where(varies & (size > 0), size, 1), unit)

@@ -1,0 +1,1 @@
+"""Blocks, statistics and the driver that runs algorithms over them."""

@@ -1,0 +1,60 @@
+"""The unit that statistics work on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._kernels.jit import Array
+
+
+def block_rows(n_features: int, dtype: Any) -> int:
+    """Rows in a block: few enough to stay in the CPU's cache, enough to outweigh a call from Python."""
+    row_bytes = n_features * np.dtype(dtype).itemsize
+    return max(min(max((4 << 20) // row_bytes, 4096), (32 << 20) // row_bytes, 1 << 17), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some rows. By the time a statistic sees them there is at least one, and all are finite."""
+
+    values: Array  # (n, d), C-ordered float32 or float64
+    rows: range | Array  # their numbers in the whole input
+    weights: Array | None = None  # (n,) float64; None when every row counts once
+    extras: dict[str, Any] = field(default_factory=dict)  # other values for each row: labels, kept columns
+    raw: Array | None = None  # the rows in the data's own units, where `values` are scaled
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, which: slice | Array) -> "Block":
+        """Select by a slice, which makes views, or by an array of positions."""
+
+        def select(array: Any) -> Any:
+            if array is None:
+                return None
+            return array[which] if isinstance(which, slice) else array.take(which, 0)
+
+        return Block(
+            select(self.values),
+            self.rows[which] if isinstance(which, slice) else self.row_numbers(which),
+            select(self.weights),
+            {
+                name: extra[which] if isinstance(which, slice) else extra.take(which)
+                for name, extra in self.extras.items()
+            },
+            select(self.raw),
+        )
+
+    def row_numbers(self, positions: Array) -> Array:
+        """Return the numbers, in the whole input, of the rows at some positions."""
+        return self.rows.start + positions if isinstance(self.rows, range) else self.rows[positions]
+
+    @property
+    def unscaled(self) -> Array:
+        return self.values if self.raw is None else self.raw
+
+    @property
+    def masses(self) -> Array:
+        """The weights, as an array even when they are all 1."""
+        return np.ones(len(self)) if self.weights is None else self.weights

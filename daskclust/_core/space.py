@@ -1,0 +1,74 @@
+"""Scaling. Algorithms work in scaled units and never know it: their statistics are wrapped on the way out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._kernels.jit import Array
+from .._kernels.rows import normalise, rescale
+from .block import Block
+from .statistic import Algorithm, R, Statistic
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The map x -> (x - offset) * factor, followed for cosine distance by scaling to unit length."""
+
+    offset: Array | None = None
+    factor: Array | None = None
+    unit: bool = False
+
+    @property
+    def is_identity(self) -> bool:
+        return self.offset is None and not self.unit
+
+    def forward(self, values: Array) -> Array:
+        if self.offset is not None and self.factor is not None:
+            values = rescale(values, self.offset, self.factor)
+        return normalise(values) if self.unit else values
+
+    def backward(self, points: Array) -> Array:
+        """Return points in the data's own units."""
+        return points if self.factor is None or self.offset is None else points / self.factor + self.offset
+
+    def apply(self, block: Block) -> Block:
+        if self.is_identity:
+            return block
+        return Block(self.forward(block.values), block.rows, block.weights, block.extras, block.values)
+
+    def spread(self, variance: Array) -> Array:
+        """Return column variances in scaled units."""
+        return variance if self.factor is None else variance * np.square(self.factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled(Statistic[Any]):
+    """A statistic of the scaled rows."""
+
+    space: Space
+    inner: Statistic[Any]
+
+    @property
+    def title(self) -> str:
+        return self.inner.title
+
+    def compute(self, block: Block) -> Any:
+        return self.inner.compute(self.space.apply(block))
+
+    def merge(self, a: Any, b: Any) -> Any:
+        return self.inner.merge(a, b)
+
+    def finish(self, merged: Any) -> Any:
+        return self.inner.finish(merged)
+
+
+def within(space: Space, algorithm: Algorithm[R]) -> Algorithm[R]:
+    """Run an algorithm on the scaled rows."""
+    result = None
+    while True:
+        try:
+            statistic = algorithm.send(result)
+        except StopIteration as stop:
+            return stop.value
+        result = yield statistic if space.is_identity else Scaled(space, statistic)

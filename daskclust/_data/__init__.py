@@ -1,0 +1,1 @@
+"""Sources, execution on Dask, and writers."""

@@ -1,0 +1,60 @@
+"""Starting a local cluster, and connecting to one that runs."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+
+from .location import redact
+from .preflight import ClusterError
+
+# Dask's own setting makes glibc return every buffer to the system, and fault it in again for the next block.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 64 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20}
+
+
+@contextmanager
+def local_cluster(**options: Any) -> Iterator[Any]:
+    """Run a `LocalCluster` that listens on 127.0.0.1 only and is tuned for streaming, and yield its `Client`.
+
+    Keyword arguments go to `distributed.LocalCluster`.
+    """
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+    key = "distributed.nanny.pre-spawn-environ"
+    with (
+        dask.config.set({key: dask.config.get(key) | _ALLOCATOR}),
+        LocalCluster(**settings | options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def scheduler_named(name: str | None) -> Iterator[None]:
+    """Make `threads`, `local` or an address the current scheduler. None means Dask's configured address, if any."""
+    name = name or dask.config.get("scheduler-address", None) or "threads"
+    if name == "threads":
+        with dask.config.set(scheduler="threads"):
+            yield
+    elif name == "local":
+        with local_cluster():
+            yield
+    elif ":" in name:
+        with _connected(name):
+            yield
+    else:
+        raise ValueError(f"--scheduler must be threads, local or an address such as tcp://host:8786, not {name!r}.")
+
+
+def _connected(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address)
+    except (OSError, TypeError, ValueError) as error:
+        raise ClusterError(
+            redact(f"Cannot connect to the scheduler at {address}: {str(error).splitlines()[0]}")
+        ) from None

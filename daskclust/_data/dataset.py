@@ -1,0 +1,116 @@
+"""`open`, and the `Dataset` that it returns."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from dask.utils import format_bytes
+
+from .._core.errors import listing
+from .._core.progress import Progress
+from .lazy import features
+from .opening import open_source
+from .scan import Scan
+from .source import Request, Source
+
+
+class Dataset:
+    """Rows x features, read only when they are needed. Make one with `daskclust.open`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    @property
+    def n_rows(self) -> int:
+        """All rows, whole or not. A Dask collection of unknown length is read once to count them."""
+        if self._source.chunks is None:
+            with Scan(self._source) as scan, Progress() as progress:
+                progress.start("counting rows")
+                scan.lengths = scan.count(progress.advance)
+        return math.prod(self._source.shape)
+
+    @property
+    def n_features(self) -> int:
+        return self._source.features.count
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, self.n_features
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The names of the features, or None for an array that has none."""
+        names = self._source.features.names
+        return None if names is None else list(names)
+
+    def to_dask_array(self) -> Any:
+        """Return the decoded rows x features as a lazy array, with NaN for what is missing."""
+        array = features(self._source)
+        return array if array.ndim == 2 else array.reshape(-1, self.n_features)
+
+    def __repr__(self) -> str:
+        source = self._source
+        found = source.features
+        rows = "an unknown number of"
+        size = ""
+        if source.chunks is not None:
+            rows = f"{self.n_rows:,}" + (f" ({' x '.join(map(str, source.shape))})" if len(source.shape) > 1 else "")
+            size = f", {format_bytes(source.nbytes)} in {math.prod(map(len, source.chunks)):,} parts"
+        lines = [f"Dataset of {source.title}: {rows} rows x {found.count:,} features, as {found.dtype}{size}"]
+        if found.columns:
+            lines.append(f"  features: {listing(found.columns, 30)}")
+        for reason in dict.fromkeys(source.left_out.values()):
+            lines.append(
+                f"  left out ({reason}): {listing(name for name, why in source.left_out.items() if why == reason)}"
+            )
+        return "\n".join(lines)
+
+
+def open(
+    source: Any,
+    *,
+    columns: Sequence[str | int] | str | None = None,
+    variable: str | None = None,
+    feature_dim: str | int | None = None,
+    nodata: float | Sequence[float] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Dataset:
+    """Describe data as rows x features, reading only its metadata.
+
+    Parameters
+    ----------
+    source
+        A path, URL or pattern (Zarr, Parquet, CSV, `.npy`), a list of Parquet or CSV files, or a NumPy, Dask,
+        Zarr, Arrow, pandas or xarray object.
+    columns
+        The features: columns of a table, variables or bands of a cube, or positions in a plain array. The default
+        for a table is every numeric, boolean, decimal and vector column, except for the index, partition keys
+        and identifiers (`id`, `*_id`).
+    variable
+        The array to use in a Zarr group or an xarray Dataset.
+    feature_dim
+        The name or number of the dimension that holds the features. All others hold rows.
+    nodata
+        Stored values that mean "missing", besides those that the data declares.
+    storage_options
+        Passed to fsspec. They never reach a model, a checkpoint or a message.
+
+    Examples
+    --------
+    >>> import numpy as np, daskclust as dc
+    >>> dc.open(np.zeros((3, 10, 20)), feature_dim=0).shape
+    (200, 3)
+    """
+    request = Request.checked(columns, variable, feature_dim, nodata)
+    if not isinstance(source, Dataset):
+        return Dataset(open_source(source, request, storage_options))
+    request.refuse("a Dataset that is already open", "variable", "feature_dim", "nodata")
+    if source.feature_names is None:
+        request.refuse("a Dataset without named columns", "columns")
+    return Dataset(source._source.choose(request.columns))
+
+
+def source_of(data: Any, wanted: Sequence[str] | None = None, carry: Sequence[str] = ()) -> Source:
+    """Open data with the features `wanted`, if it has names, and with the columns `carry` beside them."""
+    source = data._source if isinstance(data, Dataset) else open_source(data, Request(wanted=wanted, beside=carry))
+    return source.choose(wanted, carry)

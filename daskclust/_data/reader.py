@@ -1,0 +1,138 @@
+"""What a task does to turn its parts into blocks."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._core.block import Block
+from .._core.errors import DataError
+from .._kernels.jit import Array
+from .location import Location
+from .source import Decoder, Region
+
+T = TypeVar("T")
+
+WEIGHT = "\0weight"  # The name of the extra that holds sample weights, unless a column does.
+_READS_IN_FLIGHT = 4
+_RETRY_DELAYS = (0.1, 0.5, 2.0)
+_UNKNOWN = -(1 << 62)
+
+
+class Part(NamedTuple):
+    number: int
+    region: Region | None  # None while the lengths of the parts are unknown
+    payload: Any
+    extras: dict[str, Any]  # arrays of the region's shape
+
+
+@dataclass(frozen=True)
+class Reader:
+    decoder: Decoder
+    shape: tuple[int, ...] | None
+    weight: str = WEIGHT
+
+    def stream(self, parts: Sequence[Part]) -> Iterator[Iterator[Block]]:
+        """Yield the blocks of each part in turn. On a network, the next parts are fetched meanwhile."""
+        streams = map(self.blocks, parts)
+        if not self.decoder.remote or len(parts) == 1:
+            yield from streams
+            return
+        with ThreadPoolExecutor(_READS_IN_FLIGHT, "daskclust-read") as pool:
+            # Fetching happens when a part's first block is asked for.
+            started = (pool.submit(lambda blocks: chain(list(islice(blocks, 1)), blocks), each) for each in streams)
+            waiting = deque(islice(started, _READS_IN_FLIGHT))
+            while waiting:
+                ready = waiting.popleft().result()
+                waiting.extend(islice(started, 1))
+                yield ready
+
+    def blocks(self, part: Part) -> Iterator[Block]:
+        rows = self._row_numbers(part.region)
+        extras = {name: np.ravel(array) for name, array in part.extras.items()}
+        start = 0
+        for slab in self.decoder(part.payload, int(rows[0]) if part.region and len(rows) else None):
+            span = slice(start, start + len(slab.values))
+            start = span.stop
+            if span.stop > len(rows):
+                break
+            if span.stop > span.start:
+                others = slab.columns | {name: array[span] for name, array in extras.items()}
+                yield Block(slab.values, rows[span], _as_weights(others.pop(self.weight, None)), others)
+        if part.region is not None and start != len(rows):
+            raise DataError(
+                f"Part {part.number} of the input no longer has the {len(rows):,} rows that it declared. "
+                "If the data has changed, open it again."
+            )
+
+    def _row_numbers(self, region: Region | None) -> range | Array:
+        if region is None or self.shape is None:
+            return range(_UNKNOWN, 0)
+        steps = [math.prod(self.shape[axis + 1 :]) for axis in range(len(region))]
+        first = sum(span.start * step for span, step in zip(region, steps))
+        last = sum((span.stop - 1) * step for span, step in zip(region, steps))
+        count = math.prod(region_shape(region))
+        if last - first + 1 == count:
+            return range(first, first + count)
+        return sum(np.ix_(*(np.arange(span.start, span.stop) * step for span, step in zip(region, steps)))).ravel()  # type: ignore[union-attr]
+
+
+def region_shape(region: Region) -> tuple[int, ...]:
+    return tuple(span.stop - span.start for span in region)
+
+
+def _as_weights(column: Any) -> Array | None:
+    if column is None:
+        return None
+    if hasattr(column, "cast"):
+        column = column.cast("float64", safe=False).to_numpy(zero_copy_only=False)
+    return np.ascontiguousarray(np.ma.filled(column.astype(np.float64, copy=False), np.nan))
+
+
+def patiently(read: Callable[[], Iterator[T]], blame: Callable[[Exception], str]) -> Iterator[T]:
+    """Yield from `read()`. After a transient error, start again and skip what was already yielded."""
+    done = 0
+    for delay in (*_RETRY_DELAYS, None):
+        try:
+            for item in islice(read(), done, None):
+                yield item
+                done += 1
+            return
+        except (DataError, MemoryError):
+            raise
+        except Exception as error:
+            if delay is None or not _is_transient(error):
+                # The cause is left off the traceback, since storage errors can quote credentials.
+                raise (OSError if _is_transient(error) else DataError)(blame(error)) from None
+            time.sleep(delay)
+
+
+def _is_transient(error: Exception) -> bool:
+    if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+        return False
+    if type(error) is OSError and error.errno is None and str(error).startswith(_ARROW_CORRUPTION):
+        return False
+    return isinstance(error, OSError) or type(error).__module__.startswith(("aiohttp", "botocore", "aiobotocore"))
+
+
+# Arrow reports damaged files with the class that everything else uses for a failed read.
+_ARROW_CORRUPTION = (
+    "Corrupt",
+    "Couldn't deserialize",
+    "ZSTD",
+    "GZip",
+    "Lz4",
+    "Unexpected end",
+    "Invalid",
+    "could not verify",
+)
+
+
+def unreadable(where: Location | str, reason: str) -> str:
+    return f"Cannot read {where}: {reason}"

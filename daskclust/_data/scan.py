@@ -1,0 +1,176 @@
+"""Passes over a source: the dataset that the driver reduces statistics on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._core import archive
+from .._core.block import Block
+from .._core.driver import Counted, Pass
+from .._core.errors import DataError
+from .._core.progress import Advance
+from .._core.screening import Census, Screening, check_weights
+from .._core.threads import threads
+from .per_row import as_per_row, fingerprint_of, split_like
+from .reader import WEIGHT, Part, Reader
+from .scheduler import Scheduler, local_threads
+from .source import Source, regions
+
+T = TypeVar("T")
+
+
+class Scan:
+    """Reads a source, with weights and other values beside its rows. Use it as a context manager.
+
+    `weights` and each of `extras` is an array, a lazy array, or the name of a column that the source carries.
+    With `keep`, decoded blocks stay in memory between passes if they fit, until the context ends.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        zero_is_missing: bool = False,
+        weights: Any = None,
+        extras: dict[str, Any] | None = None,
+        keep: bool = False,
+    ) -> None:
+        self.source = source
+        self.screening = Screening(source.features.names, zero_is_missing)
+        self._weight, self._keep = WEIGHT, keep
+        if isinstance(weights, str):
+            self._weight, weights = weights, source.side_values(weights)
+        sides = {self._weight: weights} | {
+            name: source.side_values(values) if isinstance(values, str) else values
+            for name, values in (extras or {}).items()
+        }
+        self._sides = {
+            name: as_per_row(values, self._called(name)) for name, values in sides.items() if values is not None
+        }
+        if isinstance(given := self._sides.get(self._weight), np.ndarray):
+            if given.dtype.kind not in "biufO":
+                raise DataError(f"sample_weight must be numbers, not {given.dtype}.")
+            flat = given.astype(np.float64, copy=False).ravel()
+            check_weights(Block(flat[:, None], range(len(flat)), flat), among=~np.isnan(flat))
+        self.scheduler = Scheduler(source, any(not isinstance(side, np.ndarray) for side in self._sides.values()))
+        self._plan: tuple[dict[Any, Any], list[Part]] | None = None
+        self._kept: list[Any] | None = None
+        self._exit = ExitStack()
+        if source.chunks is not None:
+            self._parts()  # Refuses values of the wrong length now.
+
+    def _called(self, name: str) -> str:
+        return "sample_weight" if name == self._weight else name
+
+    def __enter__(self) -> "Scan":
+        self.scheduler.check()
+        self._exit.enter_context(threads(local_threads()))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._kept = None  # Dropping the futures frees the workers' memory.
+        self._exit.close()
+
+    def fingerprint(self) -> str:
+        sides = [fingerprint_of(values) for values in self._sides.values()]
+        return archive.digest([self.source.fingerprint(), self.source.features.names, self._weight, sides])
+
+    @property
+    def lengths(self) -> Any:
+        return self.source.chunks
+
+    @lengths.setter
+    def lengths(self, chunks: Any) -> None:
+        self.source.chunks, self._plan = chunks, None
+
+    @property
+    def n_parts(self) -> int:
+        return len(self._parts()[1])
+
+    def count(self, advance: Advance) -> Any:
+        """Read a source whose parts have unknown lengths, and return those."""
+        return (tuple(self.each("lengths", _length, advance)),)
+
+    def _reader(self) -> Reader:
+        return Reader(self.source.decoder, self.source.shape if self.source.chunks else None, self._weight)
+
+    def _parts(self) -> tuple[dict[Any, Any], list[Part]]:
+        if self._plan is None:
+            graph, payloads = self.source.payloads()
+            chunks, sides = self.source.chunks, {}
+            for name, values in self._sides.items() if chunks else ():
+                more, sides[name] = split_like(values, chunks, self._called(name))  # type: ignore[arg-type]
+                graph = graph | more
+            spans = regions(chunks) if chunks else [None] * len(payloads)
+            parts = [
+                Part(number, span, payload, {name: pieces[number] for name, pieces in sides.items()})
+                for number, (span, payload) in enumerate(zip(spans, payloads, strict=True))
+            ]
+            self._plan = graph, parts
+        return self._plan
+
+    def each(
+        self,
+        title: str,
+        function: Callable[[Part, Iterator[Block]], T],
+        advance: Advance,
+        skip: Callable[[Part], bool] = lambda part: False,
+    ) -> list[T]:
+        """Call `function` on the unscreened blocks of each part, and return its small results in order."""
+        graph, parts = self._parts()
+        groups = self.scheduler.groups([part for part in parts if not skip(part)])
+        results = self.scheduler.map(title, partial(_each, self._reader(), function), groups, graph, advance)
+        return [result for group in results for result in group]
+
+    def reduce(self, job: Pass, advance: Advance) -> Counted:
+        title, scheduler = job.statistic.title, self.scheduler
+        if self._kept is None:
+            graph, parts = self._parts()
+            groups, screened = scheduler.groups(parts), partial(_screened, self._reader(), self.screening)
+            keep = self._keep and (self.source.is_free_to_keep or scheduler.can_keep(self.source.nbytes))
+            if not keep:
+                self._keep = False
+                return scheduler.reduce(title, partial(_stream, screened, job), job.merge, groups, graph, advance)
+            self._kept = scheduler.hold("read", partial(_keep, screened), groups, graph, advance)
+        return scheduler.reduce(title, job.run, job.merge, self._kept, {}, advance)
+
+
+Screened = Iterator[Iterator[tuple[Census, Block]]]
+
+
+def _screened(reader: Reader, screening: Screening, parts: list[Part]) -> Screened:
+    return (map(screening.clean, blocks) for blocks in reader.stream(parts))
+
+
+def _stream(screened: Callable[[list[Part]], Screened], job: Pass, parts: list[Part]) -> Counted:
+    return job.run(screened(parts))
+
+
+@dataclass
+class _Kept:
+    """Screened parts that stay in memory."""
+
+    parts: list[list[tuple[Census, Block]]]
+
+    def __iter__(self) -> Iterator[list[tuple[Census, Block]]]:
+        return iter(self.parts)
+
+    def __sizeof__(self) -> int:  # Workers go by this to decide when to spill.
+        blocks = [block for part in self.parts for _, block in part]
+        arrays = (array for b in blocks for array in (b.values, b.rows, b.weights, *b.extras.values()))
+        return sum(getattr(array, "nbytes", 0) for array in arrays)
+
+
+def _keep(screened: Callable[[list[Part]], Screened], parts: list[Part]) -> _Kept:
+    return _Kept([list(part) for part in screened(parts)])
+
+
+def _each(reader: Reader, function: Callable[[Part, Iterator[Block]], T], parts: list[Part]) -> list[T]:
+    return [function(part, blocks) for blocks, part in zip(reader.stream(parts), parts)]
+
+
+def _length(part: Part, blocks: Iterator[Block]) -> int:
+    return sum(map(len, blocks))

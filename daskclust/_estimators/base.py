@@ -1,0 +1,234 @@
+"""What every estimator shares: fitting on any source, matching columns, lazy outputs and saving."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._algorithms.assignment import Assign, Clusters, NearestRule
+from .._core.distance import Distance
+from .._core.errors import DataError, warn
+from .._core.rowmap import RowMap
+from .._core.screening import Screening
+from .._core.space import Space
+from .._core.statistic import Algorithm, R, Statistic, ask
+from .._data.dataset import source_of
+from .._data.lazy import map_rows
+from .._data.source import Source
+from .._kernels.jit import Array
+from . import parameters, persistence
+from .run import Run, start_run
+
+MOST_CLUSTERS = 1 << 20
+Fitted = dict[str, Any]
+
+
+class Clusterer(ClusterMixin, BaseEstimator, ABC):
+    """A subclass checks its parameters, and supplies an algorithm that returns its fitted attributes."""
+
+    scale: str | None
+    random_state: Any
+    cluster_centers_: Array
+    scaled_centers_: Array
+    _count = "n_clusters"  # the parameter that a sweep varies
+
+    @abstractmethod
+    def _check(self, n_features: int) -> None:
+        """Refuse bad parameters."""
+
+    @abstractmethod
+    def _sample_size(self, n_features: int) -> int:
+        """Return how many rows the first read should draw, or 0 if none are needed."""
+
+    @abstractmethod
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+        """Fit in scaled units. The result has at least `scaled_centers_` and `cluster_sizes_`."""
+
+    @property
+    def _k(self) -> int:
+        return int(getattr(self, self._count))
+
+    @property
+    def _distance(self) -> Distance:
+        return Distance(getattr(self, "metric", "euclidean"))
+
+    @property
+    def _space(self) -> Space:
+        return Space(self.scale_offset_, self.scale_factor_, self._distance.name == "cosine")
+
+    @property
+    def _rule(self) -> Any:
+        """What labels scaled rows on the workers."""
+        return NearestRule(self.scaled_centers_, self._distance)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X
+            A `Dataset`, or anything that `daskclust.open` takes.
+        y
+            Ignored.
+        sample_weight
+            One weight for each row, lazy or not, or the name of a column.
+        checkpoint
+            A folder or URL for the result of each pass. The same call, made again, resumes from there.
+        """
+        self._fit(source_of(X, carry=named(sample_weight)), sample_weight, checkpoint)
+        return self
+
+    def _fit(self, source: Source, weights: Any = None, checkpoint: Any = None) -> Run:
+        self._validate(source)
+        with self._start(source, weights, checkpoint, self._k, self._question()) as run:
+            if (size := self._sample_size(source.features.count)) or self.scale:
+                run.look(size, self.scale)
+            fitted = run.solve(self._algorithm(run, run.rng(1)))
+        self._adopt(fitted, run)
+        self._finish(run)
+        return run
+
+    def _validate(self, source: Source) -> None:
+        if getattr(self, self._count) is not None or not hasattr(self, "distance_threshold"):
+            parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
+        parameters.choice("scale", self.scale, (None, "standard", "minmax"))
+        self._check(source.features.count)
+
+    def _question(self) -> Any:
+        settings = self.get_params() | {"random_state": None}
+        return [type(self).__name__, {name: persistence.plain(value) for name, value in settings.items()}]
+
+    def _start(
+        self, source: Source, weights: Any, checkpoint: Any, fewest: int, question: Any, **more: Any
+    ) -> AbstractContextManager[Run]:
+        space = Space(unit=self._distance.name == "cosine")
+        return start_run(
+            source,
+            space=space,
+            fewest=fewest,
+            weights=weights,
+            random_state=self.random_state,
+            checkpoint=checkpoint,
+            question=question,
+            **more,
+        )
+
+    def _adopt(self, fitted: Fitted, run: Run) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_labelled"]:
+            delattr(self, name)
+        features, sizes = run.source.features, fitted["cluster_sizes_"]
+        self.cluster_centers_ = run.space.backward(fitted["scaled_centers_"]).copy()
+        for name, value in fitted.items():
+            setattr(self, name, value)
+        self.cluster_sizes_ = sizes.copy() if run.is_weighted else np.rint(sizes).astype(np.int64)
+        self.scale_offset_, self.scale_factor_ = run.space.offset, run.space.factor
+        self.n_passes_, self.n_rows_skipped_ = run.driver.n_passes, run.driver.census.skipped
+        self.seed_, self.n_features_in_ = run.seed, features.count
+        if features.names is not None and features.columns is not None:
+            self.feature_names_in_, self.columns_in_ = (
+                np.array(features.names, object),
+                list(features.columns),
+            )
+
+    def _finish(self, run: Run) -> None:
+        """Label the rows if they are in memory, and give the warnings."""
+        self._labelled = self._map(run.source, self._label_map) if run.source.eager else run.source
+        for message in filter(None, [run.driver.skipped(), run.dominance(), *self._concerns()]):
+            warn(message + " They are labelled -1." * message.startswith("Skipped"))
+
+    def _concerns(self) -> list[str]:
+        found, k = np.count_nonzero(self.cluster_sizes_), len(self.cluster_sizes_)
+        return [f"Only {found} of the {k} clusters have rows. The data may have only {found} distinct rows."] * int(
+            found < k
+        )
+
+    @property
+    def labels_(self) -> Any:
+        """The cluster of each fitted row, or -1 where it was skipped. Lazy, unless the data was in memory."""
+        if "_labelled" not in vars(self):
+            raise AttributeError("labels_ exists only after fit, and is not saved or pickled. Call predict(X).")
+        if isinstance(self._labelled, Source):
+            self._labelled = self._map(self._labelled, self._label_map)
+        return self._labelled
+
+    def predict(self, X: Any) -> Any:
+        """Return the cluster of each row, or -1 where a feature is missing."""
+        return self._map(self._matched(X), self._label_map)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: Any = None) -> Any:
+        """Fit, and return `labels_`."""
+        return self.fit(X, y, sample_weight, checkpoint).labels_
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the objective on `X`, in scaled units, so that higher is better."""
+        return -self._cost(
+            self._read(X, Assign(centres=self._fitted().scaled_centers_, metric=self._distance.metric), sample_weight)
+        )
+
+    def _cost(self, clusters: Clusters) -> float:
+        return clusters.cost / 2 if self._distance.name == "cosine" else clusters.cost
+
+    def save(self, path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> None:
+        """Write the model to one small file, which `daskclust.load` reads."""
+        persistence.save(self._fitted(), path, storage_options)
+
+    def _fitted(self) -> Self:
+        check_is_fitted(self, "cluster_centers_")
+        return self
+
+    def _matched(self, X: Any, carry: Sequence[str] = ()) -> Source:
+        """Open `X` with the model's features, by name where both have names."""
+        source = source_of(X, wanted=getattr(self._fitted(), "columns_in_", None), carry=carry)
+        if source.features.count != self.n_features_in_:
+            raise DataError(
+                f"X has {source.features.count} features, "
+                f"but {type(self).__name__} is expecting {self.n_features_in_} features as input."
+            )
+        return source
+
+    def _read(self, X: Any, statistic: Statistic[R], weights: Any = None) -> Any:
+        """Return a statistic of `X` in the model's scaled units."""
+        source = self._matched(X, named(weights))
+        with start_run(source, space=self._space, weights=weights, keep=False) as run:
+            return run.solve(ask(statistic))
+
+    def _row_map(
+        self,
+        source: Source,
+        name: str,
+        function: Callable[[Array], Array],
+        dtype: Any = None,
+        width: int | None = None,
+    ) -> RowMap:
+        screening = Screening(source.features.names, self._space.unit)
+        return RowMap(name, function, np.dtype(dtype or source.features.dtype), width, self._space, screening)
+
+    def _label_map(self, source: Source) -> RowMap:
+        return self._row_map(source, "cluster", self._rule.labels, np.int32)
+
+    def _map(self, source: Source, make: Callable[[Source], RowMap]) -> Any:
+        return map_rows(source, make(source))
+
+    def _output(self, X: Any, name: str, method: str, wide: bool = False) -> Any:
+        """Return a method of the rule for each row: one value, or one for each cluster."""
+        source = self._matched(X)
+        width = len(self.cluster_centers_) if wide else None
+        return map_rows(source, self._row_map(source, name, getattr(self._rule, method), width=width))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_labelled"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def named(*values: Any) -> list[str]:
+    """Return those of the weights, labels or classes that are given as the name of a column."""
+    return list(dict.fromkeys(value for value in values if isinstance(value, str)))

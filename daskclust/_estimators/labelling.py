@@ -1,0 +1,111 @@
+"""Applying a fitted model to a dataset: writing its labels, and finding its most typical rows."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from .._algorithms.members import Exemplars
+from .._core import archive
+from .._core.errors import DataError
+from .._core.statistic import ask
+from .._data.dataset import Dataset, open, source_of
+from .._data.location import Location
+from .._data.output import Output
+from .._data.source import Source
+from .._data.writing import is_table, stage_labels
+from . import parameters, persistence
+from .base import Clusterer
+from .run import start_run
+
+
+def write_labels(
+    model: Clusterer,
+    X: Any,
+    path: str | os.PathLike[str],
+    *,
+    keep: Sequence[str] | str | None = None,
+    overwrite: bool = False,
+    storage_options: dict[str, Any] | None = None,
+    probability: bool = False,
+) -> None:
+    """Write the cluster of every row, in the input's order and in one read.
+
+    A table gives a folder of Parquet, with the `keep` columns and `cluster`. A 2-D array gives a 1-D Zarr array.
+    A cube gives a Zarr group that xarray opens, with `cluster` on the cube's coordinates. Skipped rows get -1.
+
+    Parameters
+    ----------
+    keep
+        Columns of a table to copy. The default is its identifiers (`id`, `*_id`).
+    overwrite
+        Replace labels that were written here before, once the new ones are whole. Nothing else is ever replaced.
+    storage_options
+        For `path`, and for `X` if that is a URL of the same kind.
+    probability
+        Also write each row's highest probability or membership. A 2-D array then gives a Zarr group.
+    """
+    target = Location.of(path, storage_options)
+    if storage_options and isinstance(X, str) and X.partition("://")[0] == str(path).partition("://")[0]:
+        X = open(X, storage_options=storage_options)
+    source, kept = with_kept(model, X, keep)
+    output = Output(target, source.origins, overwrite)
+    output.publish(stage(model, source, kept, output, probability))
+
+
+def stage(
+    model: Clusterer,
+    source: Source,
+    kept: list[str],
+    output: Output,
+    probability: bool,
+    resumable: bool = False,
+) -> Location:
+    columns = [model._label_map(source)]
+    if probability:
+        if not hasattr(model, "predict_proba"):
+            raise ValueError(f"{type(model).__name__} has no probabilities to write. Use a mixture or fuzzy c-means.")
+        columns.append(model._row_map(source, "probability", model._rule.top_probability, "float32"))
+    digest = archive.digest(persistence.state(model)["fitted"]) if resumable else None
+    return stage_labels(source, columns, kept, output, digest)
+
+
+def _names(keep: Sequence[str] | str | None) -> list[str]:
+    return [] if keep is None else list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+
+
+def kept_columns(source: Source, keep: Sequence[str] | str | None) -> list[str]:
+    kept = _names(keep)
+    if not is_table(source) and kept:
+        raise DataError(f"`keep` names columns of a table, and {source.title} is an array.")
+    return getattr(source, "identifiers", []) if keep is None else kept
+
+
+def with_kept(model: Clusterer, X: Any, keep: Sequence[str] | str | None) -> tuple[Source, list[str]]:
+    """Open `X` with the model's features, and the columns to keep beside them."""
+    dataset = Dataset(source_of(X, getattr(model._fitted(), "columns_in_", None), _names(keep)))
+    kept = kept_columns(dataset._source, keep)
+    return model._matched(dataset, kept), kept
+
+
+def exemplars(model: Clusterer, X: Any, n: int = 5, keep: Sequence[str] | str | None = None) -> Any:
+    """Return the `n` rows of each cluster that are nearest its centre, in one read.
+
+    The result is a pandas table of `cluster`, `row` (its position in the input), `distance` (in scaled units)
+    and the `keep` columns, which default to the table's identifiers.
+    """
+    import pandas as pd
+
+    parameters.whole("n", n)
+    source, kept = with_kept(model, X, keep)
+    if clash := {"cluster", "row", "distance"} & set(kept):
+        raise DataError(f"Column {clash.pop()!r} cannot be kept, since the result has its own column of that name.")
+    centres = model._space.forward(model.cluster_centers_)
+    statistic = Exemplars(n, len(centres), model._rule, centres, model._distance, keep=tuple(kept))
+    with start_run(source, space=model._space, keep=False) as run:
+        found = run.solve(ask(statistic))
+    columns = {"cluster": found.labels, "row": found.rows, "distance": found.keys}
+    for name, values in zip(kept, found.extras.T):
+        columns[name] = (
+            pd.array(values) if any(value is None for value in values) else pd.Series(values).infer_objects()
+        )
+    return pd.DataFrame(columns)

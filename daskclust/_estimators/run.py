@@ -1,0 +1,96 @@
+"""One job over a dataset: its reads, its seed and checkpoint, and what it has to tell the user."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._algorithms.sampling import Sample
+from .._algorithms.survey import Survey, survey
+from .._core import archive
+from .._core.driver import Driver
+from .._core.errors import DataError
+from .._core.journal import Journal
+from .._core.space import Space, within
+from .._core.statistic import Algorithm, R
+from .._data.location import Location
+from .._data.output import refuse_overlap
+from .._data.scan import Scan
+from .._data.source import Source
+from .parameters import seed_of
+
+
+@dataclass
+class Run:
+    source: Source
+    driver: Driver
+    seed: int
+    is_weighted: bool
+    space: Space
+    journal: Journal | None
+    survey: Survey | None = None
+
+    @property
+    def sample(self) -> Sample:
+        assert self.survey is not None
+        return self.survey.sample
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """Return a stream that depends only on the seed and the purpose."""
+        return np.random.default_rng([self.seed, *purpose])
+
+    def look(self, size: int, scale: str | None) -> Survey:
+        """Make the first read. Later algorithms see the rows scaled."""
+        self.survey = self.driver.run(survey(max(size, 1), scale, self.space.unit, self.rng(0)))
+        self.space = self.survey.space
+        return self.survey
+
+    def solve(self, algorithm: Algorithm[R]) -> R:
+        return self.driver.run(within(self.space, algorithm))
+
+    def dominance(self) -> str:
+        """Say so if one unscaled column has nearly all the variance."""
+        if self.survey is None or not self.space.is_identity:
+            return ""
+        variance = self.survey.columns.variance
+        if np.count_nonzero(variance) < 2 or variance.max() < 0.99 * variance.sum():
+            return ""
+        name = self.driver.screening.column(int(variance.argmax()))
+        return (
+            f"Column {name!r} has {variance.max() / variance.sum():.1%} of the variance, "
+            "so the clusters follow it alone. "
+            "If that is not intended, set scale to 'standard'."
+        )
+
+
+@contextmanager
+def start_run(
+    source: Source,
+    *,
+    space: Space,
+    fewest: int = 1,
+    weights: Any = None,
+    extras: dict[str, Any] | None = None,
+    random_state: Any = 0,
+    checkpoint: Any = None,
+    question: Any = None,
+    keep: bool = True,
+) -> Iterator[Run]:
+    """Check what can be checked without reading, and yield a run. `question` identifies it to a checkpoint."""
+    if source.chunks is not None and (n_rows := math.prod(source.shape)) < fewest:
+        wanted = f"{fewest} clusters need at least as many" if fewest > 1 else "at least one is needed"
+        raise DataError(f"There are {n_rows or 'no'} rows in {source.title} (n_samples={n_rows}), and {wanted}.")
+    seed, journal = seed_of(random_state), None
+    with Scan(source, space.unit, weights, extras, keep) as scan:
+        if checkpoint is not None:
+            folder = Location.of(checkpoint)
+            refuse_overlap(folder / "checkpoint.json", source.origins)
+            given = random_state if isinstance(random_state, int | np.integer) else None
+            journal = Journal(
+                folder, {"data": scan.fingerprint(), "parameters": archive.digest([question, given])}, seed
+            )
+            seed = journal.seed
+        yield Run(source, Driver(scan, fewest, journal), seed, weights is not None, space, journal)

@@ -1,0 +1,61 @@
+"""Metrics, as types: a kernel is compiled for the one that it is given, with no branch in its loops.
+
+Each is a sum (or maximum) of one term per feature, before any root is taken.
+"""
+
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+
+from .simd import absolute, fma, largest, maximum, total
+
+
+class Squared(NamedTuple):
+    """Squared Euclidean distance."""
+
+    p: float = 2.0
+
+
+class Dot(NamedTuple):
+    """Ranks points as `Squared` does, by |c|^2 / 2 - x.c, with half the arithmetic."""
+
+    p: float = 1.0
+
+
+class Manhattan(NamedTuple):
+    p: float = 1.0
+
+
+class Chebyshev(NamedTuple):
+    p: float = 1.0
+
+
+Metric = Squared | Dot | Manhattan | Chebyshev
+
+_TERMS = {
+    Squared: lambda metric, sofar, x, c: fma(x - c, x - c, sofar),
+    Dot: lambda metric, sofar, x, c: fma(x, c, sofar),
+    Manhattan: lambda metric, sofar, x, c: sofar + absolute(x - c),
+    Chebyshev: lambda metric, sofar, x, c: maximum(sofar, absolute(x - c)),
+}
+_OPTIONS = {"forceinline": True}
+
+
+def add_term(metric: Metric, sofar: Any, x: Any, c: Any) -> Any:
+    """Extend a vector of partial distances by one feature."""
+
+
+@overload(add_term, jit_options=_OPTIONS)
+def _add_term(metric, sofar, x, c):  # type: ignore[no-untyped-def]
+    return _TERMS[metric.instance_class]
+
+
+def combine(metric: Metric, partial: Any) -> Any:
+    """Fold the partial distances in the lanes of a vector into one."""
+
+
+@overload(combine, jit_options=_OPTIONS)
+def _combine(metric, partial):  # type: ignore[no-untyped-def]
+    if metric.instance_class is Chebyshev:
+        return lambda metric, partial: largest(partial)
+    return lambda metric, partial: total(partial)

@@ -1,0 +1,149 @@
+"""The `daskclust` command. This file holds only its grammar, so that `--help` imports nothing heavy."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from .. import __version__
+from .terminal import note, noted_warnings
+
+ALGORITHMS = {
+    "kmeans": "KMeans",
+    "sampled": "SampledKMeans",
+}
+Decorator = Callable[[Any], Any]
+
+
+def _options(*options: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def _names(context: Any, parameter: Any, text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _dimension(context: Any, parameter: Any, text: str | None) -> str | int | None:
+    return int(text) if text and text.removeprefix("-").isdecimal() else text
+
+
+_reading = _options(
+    click.option(
+        "--columns",
+        callback=_names,
+        metavar="A,B",
+        help="The features. Default: all numeric columns but ids.",
+    ),
+    click.option("--variable", metavar="NAME", help="The array to use in a Zarr group."),
+    click.option("--feature-dim", callback=_dimension, metavar="DIM", help="The dimension that holds the features."),
+    click.option("--nodata", type=float, multiple=True, help="A value that means missing."),
+)
+_writing = _options(
+    click.option("--keep", callback=_names, metavar="A,B", help="Columns to write beside the labels. Default: ids."),
+    click.option("--overwrite", is_flag=True, help="Replace an earlier result, once the new one is whole."),
+)
+_scheduler = click.option(
+    "--scheduler",
+    metavar="WHERE",
+    help="threads, local or tcp://host:port. Default: DASK_SCHEDULER_ADDRESS, or threads.",
+)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+# Each of these sets the estimator's parameter of the same name.
+_parameters = _options(
+    click.option("--scale", type=click.Choice(["standard", "minmax"]), help="Scale each feature first."),
+    click.option("--metric", metavar="NAME", help="euclidean, cosine, or another that the algorithm takes."),
+    click.option("--init", metavar="NAME", help="auto, k-means||, k-means++ or random."),
+    click.option("--n-init", type=int, help="Runs, which share their reads."),
+    click.option("--max-iter", type=int, help="The most steps on all rows."),
+    click.option("--tol", type=float, help="Stop when a step gains less than this."),
+    click.option("--oversampling-factor", type=float, help="For k-means||."),
+    click.option("--init-rounds", type=int, help="For k-means||."),
+    click.option("--sample-size", type=int, help="For sampled."),
+    click.option("--sampling", metavar="NAME", help="For sampled: sensitivity or uniform."),
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="daskclust")
+def command_line() -> None:
+    """Cluster data that does not fit in memory."""
+
+
+@command_line.command()
+@click.option("--out", default="daskclust-demo", show_default=True, metavar="DIR")
+def demo(out: str) -> None:
+    """Make a Zarr store, and cluster it on a local cluster."""
+    from .demo import run_demo
+
+    run_demo(out)
+
+
+@command_line.command()
+@click.argument("data")
+@click.option("-k", "k", required=True, type=int, metavar="K", help="The number of clusters.")
+@click.option("--out", required=True, metavar="DIR", help="A folder or URL for the model, labels and summary.")
+@click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), default="kmeans", show_default=True)
+@_reading
+@click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
+@_parameters
+@click.option("--seed", type=click.IntRange(0), help="Default: a new one, which the summary records.")
+@_writing
+@_scheduler
+@_json
+def fit(**options: Any) -> None:
+    """Cluster DATA and label its rows. Run again after an interruption, it resumes."""
+    from .fit import run_fit
+
+    run_fit(**options)
+
+
+@command_line.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("--out", required=True, metavar="PATH", help="A folder or URL for the labels.")
+@_reading
+@_writing
+@_scheduler
+def predict(**options: Any) -> None:
+    """Label the rows of DATA with a saved MODEL."""
+    from .apply import run_predict
+
+    run_predict(**options)
+
+
+@command_line.command()
+@click.argument("path", metavar="DATA_OR_MODEL")
+@_reading
+@_json
+def info(**options: Any) -> None:
+    """Describe data, without reading its rows, or a saved model."""
+    from .apply import run_info
+
+    run_info(**options)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake gets its cause and remedy, and no traceback."""
+    try:
+        with noted_warnings():
+            command_line.main(arguments, "daskclust", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        note(f"Error: {error.format_message()} See `{error.ctx.command_path if error.ctx else 'daskclust'} --help`.")
+        sys.exit(2)
+    except click.Abort:
+        note("Interrupted. Run the same command again to resume.")
+        sys.exit(130)
+    except Exception as error:
+        from .errors import describe
+
+        note(f"Error: {describe(error)}")
+        sys.exit(1)

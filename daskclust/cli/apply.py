@@ -1,0 +1,61 @@
+"""`daskclust predict` and `daskclust info`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._data.cluster import scheduler_named
+from .._data.dataset import Dataset
+from .._data.location import Location
+from .._data.opening import open_source
+from .._data.output import Output
+from .._data.source import Request, Source
+from .._estimators import persistence
+from .results import model_path
+from .summary import describe_model, in_words
+from .terminal import say, to_json
+
+
+def open_data(data: str, options: dict[str, Any], beside: Sequence[str] = (), model: Any = None) -> Source:
+    """Open data, taking the options for reading out of `options`. The columns `beside` are no features by default."""
+    columns, variable, feature_dim, nodata = (
+        options.pop(name, None) for name in ("columns", "variable", "feature_dim", "nodata")
+    )
+    wanted = getattr(model, "columns_in_", None)
+    return open_source(data, Request.checked(columns, variable, feature_dim, nodata or None, wanted, beside))
+
+
+def run_predict(
+    model: str,
+    data: str,
+    out: str,
+    keep: list[str] | None,
+    overwrite: bool,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
+    from .._estimators.labelling import stage, with_kept
+
+    fitted = persistence.load(model_path(model))
+    source, kept = with_kept(fitted, Dataset(open_data(data, options, keep or (), fitted)), keep)
+    output = Output(Location.of(out), source.origins, overwrite)
+    with scheduler_named(scheduler):
+        output.publish(stage(fitted, source, kept, output, False, resumable=True))
+    say(f"Wrote the labels of {Dataset(source).n_rows:,} rows to {output.target}")
+
+
+def run_info(path: str, as_json: bool, **options: Any) -> None:
+    if model_path(path).name.endswith(".npz") or persistence.is_model(model_path(path)):
+        model = persistence.load(model_path(path))
+        facts = describe_model(model)
+        features = ", ".join(map(repr, getattr(model, "columns_in_", []))) or model.n_features_in_
+        text = f"{in_words(facts)}\n  features: {features}\n  parameters: {model!r}"
+    else:
+        source = open_data(path, options)
+        dataset = Dataset(source)
+        facts = {
+            "n_rows": dataset.n_rows,
+            "n_features": dataset.n_features,
+            "feature_names": dataset.feature_names,
+        }
+        facts, text = facts | {"columns_left_out": source.left_out}, repr(dataset)
+    say(to_json(facts) if as_json else text)

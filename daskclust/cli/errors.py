@@ -1,0 +1,20 @@
+"""Which exceptions are the user's to fix, and how they are worded."""
+
+import re
+
+from .._data.location import redact
+from .._data.preflight import ClusterError
+
+
+def describe(error: Exception) -> str:
+    """Return one line for an error in the input or the set-up. Anything else is a bug, and is raised again."""
+    if not isinstance(error, ValueError | OSError | ClusterError | ImportError | MemoryError):
+        raise error
+    text = " ".join(str(error).split("\n")[:2]) or type(error).__name__
+    # Messages name Python's keywords, and here those are options.
+    text = re.sub(
+        r"`(columns|variable|feature_dim|keep|overwrite|nodata)`",
+        lambda match: "--" + match[1].replace("_", "-"),
+        text,
+    )
+    return redact(text)

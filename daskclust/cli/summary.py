@@ -1,0 +1,53 @@
+"""A fitted model in figures, and in words."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from .._estimators import persistence
+
+_OBJECTIVES = ("inertia", "objective", "log_likelihood")
+
+
+def describe_model(model: Any) -> dict[str, Any]:
+    objective = next(name for name in _OBJECTIVES if hasattr(model, name + "_"))
+    names = getattr(model, "feature_names_in_", None)
+    return {
+        "estimator": type(model).__name__,
+        "parameters": persistence.state(model)["parameters"],
+        "n_clusters": len(model.cluster_centers_),
+        "n_features": model.n_features_in_,
+        "feature_names": None if names is None else list(names),
+        "n_rows_skipped": model.n_rows_skipped_,
+        "objective_name": objective,
+        "objective": getattr(model, objective + "_"),
+        objective: getattr(model, objective + "_"),
+        "n_passes": model.n_passes_,
+        "n_iter": model.n_iter_,
+        "converged": model.converged_,
+        "seed": model.seed_,
+        "cluster_sizes": model.cluster_sizes_,
+    }
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("dask", "numba", "numpy", "pyarrow", "zarr")}
+    return {"daskclust": __version__, "python": platform.python_version()} | libraries
+
+
+def in_words(summary: dict[str, Any]) -> str:
+    sizes = np.asarray(summary["cluster_sizes"])
+    shown = (
+        ", ".join(f"{size:,.0f}" for size in sizes) if len(sizes) <= 12 else f"{sizes.min():,.0f} to {sizes.max():,.0f}"
+    )
+    ending = "" if summary["converged"] else ", without converging"
+    return (
+        f"{summary['estimator']} found {summary['n_clusters']} clusters in {summary['n_passes']} "
+        f"pass{'es' * (summary['n_passes'] != 1)}{ending}.\n"
+        f"  {summary['objective_name'].replace('_', '-')}: {summary['objective']:,.6g}\n"
+        f"  sizes: {shown}\n"
+        f"  seed: {summary['seed']}"
+    )

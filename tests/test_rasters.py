@@ -1,0 +1,159 @@
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+import zarr
+from helpers import blobs
+
+import daskclust as dc
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipped", "ignore:Consolidated metadata")
+
+HEIGHT, WIDTH, BANDS = 300, 420, ["red", "green", "nir"]
+PIXELS = (blobs(HEIGHT * WIDTH, 3, 4, seed=3)[0] * 100 + 5000).astype(np.uint16)
+GAPS = np.arange(len(PIXELS)) // WIDTH < 20  # Whole rows of the image.
+GAPS[::97] = True
+PIXELS[GAPS, 1] = 0
+CRS = {"crs_wkt": 'PROJCS["WGS 84 / UTM zone 33N"]', "GeoTransform": "0 10 0 0 0 -10"}
+
+
+def cube():
+    coords = {
+        "band": BANDS,
+        "y": -10.0 * np.arange(HEIGHT),
+        "x": 10.0 * np.arange(WIDTH),
+        "spatial_ref": ((), 0, CRS),
+    }
+    attributes = {"_FillValue": 0, "grid_mapping": "spatial_ref"}
+    return xr.DataArray(PIXELS.T.reshape(3, HEIGHT, WIDTH), coords, ("band", "y", "x"), "image", attributes)
+
+
+def by_variable():
+    return xr.Dataset({band: cube().sel(band=band, drop=True) for band in BANDS})
+
+
+def stored(path, data, zarr_format=3):
+    data.chunk({dim: size for dim, size in {"band": 1, "y": 70, "x": 130}.items() if dim in data.dims}).to_zarr(
+        path, zarr_format=zarr_format
+    )
+    return path
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with pytest.warns(dc.ClusteringWarning):
+        return dc.KMeans(4, random_state=0).fit(np.where(GAPS[:, None], np.nan, PIXELS))
+
+
+SOURCES = {
+    "array": lambda path: cube(),
+    "bands-last": lambda path: cube().transpose("y", "x", "band"),
+    "lazy": lambda path: cube().chunk({"band": 1, "y": (7, 200, 93), "x": 100}),
+    "variables": lambda path: by_variable(),
+    "lazy-variables": lambda path: by_variable().chunk({"y": 100}),
+    "decoded": lambda path: xr.open_zarr(stored(path, cube())),
+    "unloaded": lambda path: xr.open_dataset(stored(path, cube()), engine="zarr").image,
+    "zarr3": lambda path: dc.open(stored(path, cube()), variable="image", feature_dim="band"),
+    "zarr2": lambda path: stored(path, cube(), 2),
+    "zarr-member": lambda path: stored(path, cube()) / "image",
+    "zarr-variables": lambda path: dc.open(stored(path, by_variable()), columns=BANDS),
+}
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_every_cube_gives_the_same_raster(name, tmp_path, expected):
+    data = SOURCES[name](tmp_path / "in.zarr")
+    model = dc.KMeans(4, random_state=0).fit(data)
+    assert (list(model.feature_names_in_), model.n_rows_skipped_) == (BANDS, GAPS.sum())
+    np.testing.assert_allclose(model.cluster_centers_, expected.cluster_centers_)
+    raster = expected.labels_.reshape(HEIGHT, WIDTH)
+    np.testing.assert_array_equal(model.labels_, raster)
+    assert model.transform(data).shape == (HEIGHT, WIDTH, 4)
+    if isinstance(data, xr.DataArray | xr.Dataset):
+        assert model.labels_.dims == ("y", "x")
+        assert model.labels_.x.equals(cube().x)
+    else:
+        assert isinstance(model.labels_, da.Array)
+    np.testing.assert_array_equal(dc.open(data).to_dask_array()[-500:, 0], PIXELS[-500:, 0])
+    dc.write_labels(model, data, tmp_path / "out.zarr")
+    written = xr.open_zarr(tmp_path / "out.zarr").cluster
+    assert (written.dtype, written.attrs["grid_mapping"], written.spatial_ref.attrs) == (
+        np.int32,
+        "spatial_ref",
+        CRS,
+    )
+    xr.testing.assert_equal(written, cube().isel(band=0, drop=True).copy(data=raster))
+
+
+def test_time_is_rows_too(tmp_path, client):
+    times = np.array(["2020-01-01", "2020-06-01"], "datetime64[ns]")
+    series = xr.concat([cube(), cube().copy(data=cube().values[:, ::-1])], xr.Variable("time", times)).rename("image")
+    path = stored(tmp_path / "in.zarr", series)
+    model = dc.KMeans(4, random_state=0).fit(path)
+    dc.write_labels(model, path, tmp_path / "out.zarr")
+    written = xr.open_zarr(tmp_path / "out.zarr").cluster
+    xr.testing.assert_equal(written, model.predict(series))
+    np.testing.assert_array_equal(written[0], written[1, ::-1])
+    np.testing.assert_array_equal(written.time, times)
+
+
+def test_packed_values_are_decoded(tmp_path, expected):
+    packed = cube().assign_attrs(scale_factor=1e-4, add_offset=-0.2)
+    for data in (packed, stored(tmp_path, packed), xr.open_zarr(tmp_path)):
+        centres = dc.KMeans(4, random_state=0).fit(data).cluster_centers_
+        np.testing.assert_allclose(centres, expected.cluster_centers_ * 1e-4 - 0.2)
+
+
+def test_nodata_by_attribute_or_argument(expected):
+    bare = cube().drop_attrs()
+    for data in (
+        bare.assign_attrs(nodata=0),
+        dc.open(bare, nodata=0),
+        dc.open(bare.values, feature_dim=0, nodata=0),
+    ):
+        np.testing.assert_array_equal(np.ravel(expected.predict(data)), expected.labels_)
+
+
+def test_bands_are_matched_by_name(tmp_path):
+    model = dc.KMeans(4, random_state=0).fit(cube())
+    for data in (
+        cube().isel(band=[2, 0, 1]),
+        by_variable().assign(extra=by_variable().red),
+        stored(tmp_path, by_variable()),
+    ):
+        np.testing.assert_array_equal(model.predict(data), model.labels_)
+    with pytest.raises(dc.DataError, match="no band 'nir'"):
+        model.predict(cube().isel(band=[0, 1]))
+    assert dc.open(cube(), columns=["nir", "red"]).feature_names == ["nir", "red"]
+
+
+def test_weights_from_a_variable(tmp_path):
+    area = xr.DataArray(np.linspace(1, 2, HEIGHT), dims="y")
+    weights = area.broadcast_like(cube()[0]).transpose("y", "x")
+    expected = dc.KMeans(4, random_state=0).fit(cube(), sample_weight=weights).cluster_sizes_
+    data = cube().to_dataset().assign(area=area)
+    for source in (data, stored(tmp_path, data)):
+        np.testing.assert_allclose(
+            dc.KMeans(4, random_state=0).fit(source, sample_weight="area").cluster_sizes_, expected
+        )
+
+
+def test_a_sharded_cube_without_names(tmp_path, expected):
+    zarr.create_array(tmp_path / "in", data=cube().values, chunks=(1, 10, 20), shards=(3, 100, 200))
+    dc.write_labels(expected, dc.open(tmp_path / "in", feature_dim=0, nodata=0), tmp_path / "out")
+    np.testing.assert_array_equal(xr.open_zarr(tmp_path / "out").cluster.values.ravel(), expected.labels_)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (cube().rename(band="level"), {}, "Which of the dimensions 'level', 'y', 'x'"),
+        (cube()[0], {}, "Which of the dimensions 'y', 'x'"),
+        (cube(), {"feature_dim": "time"}, "no dimension 'time'"),
+        (by_variable(), {"columns": ["red", "swir"]}, "no variable 'swir'"),
+        (xr.Dataset({"a": cube(), "b": cube()}), {}, "several arrays"),
+    ],
+)
+def test_ambiguous_cubes(data, options, message):
+    with pytest.raises(dc.DataError, match=message):
+        dc.open(data, **options)
