@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import daskclust as dc
 
-N, K = 40_000, 4  # More rows than a sample holds.
+N, K = 70_000, 4  # More rows than a sample holds.
 X, TRUTH, _ = blobs(N, 3, K, seed=3)
 
 

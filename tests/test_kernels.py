@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
-from daskclust._kernels import rows, simd
+from daskclust._kernels import coarse, rows, simd
 from daskclust._kernels.draw import uniform
 from daskclust._kernels.interleave import interleave
 from daskclust._kernels.metric import Chebyshev, Manhattan, Squared
@@ -129,3 +129,36 @@ def test_compiled_for_other_cpus(cpu, features, tile):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "portable", __file__]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:]
+
+
+def _hard_cases(rng, n, d, k):
+    normal = rng.normal(size=(n, d))
+    far = np.repeat([0, 1e4], n // 2)[rng.permutation(n), None]
+    outlying = np.where(np.arange(n)[:, None] % 50 == 3, 1e25, 1)
+    return {
+        "noise": normal,
+        "ties": rng.integers(2, size=(n, d)) * 1.0,
+        "duplicates": normal[rng.integers(k // 2, size=n)],
+        "heavy tails": rng.standard_cauchy((n, d)),
+        "tight and far": normal * 0.01 + far,
+        "tiny": normal * 1e-25,
+        "huge rows": normal * outlying,
+    }
+
+
+@DTYPES
+@pytest.mark.parametrize(("d", "k"), [(1, 5), (7, 64), (65, 65), (200, 130), (770, 50)])
+def test_the_search_in_bytes_is_exact(dtype, d, k, monkeypatch):
+    if not simd.HAS_BYTE_DOT:
+        pytest.skip("this CPU has no 8-bit dot product")
+    monkeypatch.setattr(coarse, "pays", lambda *_: True)
+    for name, values in _hard_cases(np.random.default_rng(d), 1000, d, k).items():
+        values = values.astype(dtype)
+        points = values[:k].astype(float)
+        expected = cdist(values, points, "sqeuclidean")
+        labels, sums = Search(points, Squared()).tally(values, None)
+        chosen = expected[np.arange(len(values)), labels]
+        np.testing.assert_allclose(chosen, expected.min(axis=1), rtol=1e-12, err_msg=name)
+        np.testing.assert_allclose(sums[:, COST], np.bincount(labels, chosen, k), err_msg=name)
+        if name in ("ties", "duplicates"):
+            np.testing.assert_array_equal(labels, expected.argmin(axis=1))

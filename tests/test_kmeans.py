@@ -67,7 +67,7 @@ def test_twelve_far_rows_among_a_million(estimator):
 
 
 @pytest.mark.parametrize("init", ["k-means||", "k-means++", "random"])
-@pytest.mark.parametrize("n", [2000, 60_000])
+@pytest.mark.parametrize("n", [2000, 80_000])
 def test_other_starts(init, n):
     X, _, planted = blobs(n, 6, 4)
     one, many = (dc.KMeans(4, init=init, n_init=runs, random_state=1).fit(X) for runs in (1, 10))
@@ -76,14 +76,14 @@ def test_other_starts(init, n):
 
 
 def test_scalable_seeding_reads_once_a_round_and_follows_weights():
-    X, truth, planted = blobs(60_000, 3, 6, spread=50)
+    X, truth, planted = blobs(80_000, 3, 6, spread=50)
     weights = np.where(truth < 3, 1, 1e-9)
     model = dc.KMeans(3, init="k-means||", init_rounds=3, max_iter=1, random_state=0).fit(X, sample_weight=weights)
     assert model.n_passes_ == 1 + 3 + 1 + 2  # The survey, the rounds, the weighting and one Lloyd step.
     assert cdist(planted[:3], model.cluster_centers_).min(axis=1).max() < 0.1
 
 
-@pytest.mark.parametrize("n", [2000, 50_000])
+@pytest.mark.parametrize("n", [2000, 70_000])
 def test_cosine_ignores_length(n):
     X, truth, _ = blobs(n, 20, 5, dtype=np.float32)
     X *= np.random.default_rng(0).lognormal(sigma=3, size=(n, 1)).astype(np.float32)
@@ -101,7 +101,7 @@ def test_cosine_ignores_length(n):
 
 @pytest.mark.parametrize(("sampling", "reads"), [("uniform", 2), ("sensitivity", 3)])
 def test_sampled(sampling, reads):
-    X, _, planted = blobs(50_000, 8, 10)
+    X, _, planted = blobs(70_000, 8, 10)
     model = dc.SampledKMeans(10, sample_size=3000, sampling=sampling, random_state=0).fit(X)
     assert model.n_passes_ == reads
     assert model.inertia_ == pytest.approx(cost(X, model.cluster_centers_))
@@ -119,7 +119,7 @@ def test_three_distinct_rows_for_five_clusters(n, init):
 
 
 def test_repeated_directions_under_cosine():
-    X = np.tile(np.array([[1.1, 7], [5.3, 2]], np.float32), (30_000, 1))
+    X = np.tile(np.array([[1.1, 7], [5.3, 2]], np.float32), (40_000, 1))
     with pytest.warns(dc.ClusteringWarning, match="Only [23] of the 4"):
         assert dc.KMeans(4, metric="cosine", random_state=0).fit(X).n_passes_ < 8
 

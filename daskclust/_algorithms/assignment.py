@@ -69,7 +69,9 @@ class Clusters(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Assign(Centred, Statistic[Array]):
     def compute(self, block: Block) -> Array:
-        return self.search.tally(block.values, block.weights)[1]
+        labels, sums = self.search.tally(block.values, block.weights)
+        block.notes["nearest"] = self.centres, labels
+        return sums
 
     def merge(self, a: Array, b: Array) -> Array:
         return a + b

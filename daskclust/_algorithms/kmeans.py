@@ -22,14 +22,15 @@ class Options:
     init: str = "auto"
     n_init: int = 1
     max_iter: int = 300
-    tol: float = 1e-4
+    tol: float = 2e-4
     oversampling: float = 2.0
     rounds: int = 5
 
 
 def sample_size(k: int, n_features: int) -> int:
-    """Rows to think on: plenty for each cluster, within about 64 MB where k allows."""
-    return max(min(max(1 << 15, 128 * k), (1 << 24) // n_features), 16 * k)
+    """Rows to think on: plenty for each cluster, more where rows are narrow, and within 64 MB where k allows."""
+    wanted = max(1 << 15, 128 * k, min(max(1 << 16, 1024 * k), (1 << 19) // n_features))
+    return max(min(wanted, (1 << 24) // n_features), 16 * k)
 
 
 def kmeans(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[Fit]:
@@ -66,7 +67,10 @@ def sampled_centres(sample: Sample, k: int, unit: bool, rng: np.random.Generator
     """Solve a second sample, which is drawn to include the rare and far rows that a uniform one misses."""
     if not sample.complete:
         sample = yield sensitivity(rough(sample.block, k, unit, rng), len(sample.block), new_seed(rng))
-    return split_and_merge(sample.block, k, unit, rng).centres
+    centres = split_and_merge(sample.block, k, unit, rng).centres
+    # A step here is far cheaper than a read, so go on for as long as steps gain at all.
+    steps = min((1 << 30) // (sample.block.values.size * k), 50)
+    return solve(lloyd(centres, steps, 1e-6, unit), sample.block, k).clusters.centres if steps else centres
 
 
 def in_order(centres: Array) -> Array:

@@ -23,6 +23,8 @@ class Block:
     weights: Array | None = None  # (n,) float64; None when every row counts once
     extras: dict[str, Any] = field(default_factory=dict)  # other values for each row: labels, kept columns
     raw: Array | None = None  # the rows in the data's own units, where `values` are scaled
+    # What one pass leaves for later ones, if the block stays in memory. It saves work, and changes no result.
+    notes: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -35,7 +35,7 @@ class Space:
     def apply(self, block: Block) -> Block:
         if self.is_identity:
             return block
-        return Block(self.forward(block.values), block.rows, block.weights, block.extras, block.values)
+        return Block(self.forward(block.values), block.rows, block.weights, block.extras, block.values, block.notes)
 
     def spread(self, variance: Array) -> Array:
         """Return column variances in scaled units."""

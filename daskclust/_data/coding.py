@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.errors import DataError, listing
 from .._kernels.jit import Array
+from .._kernels.rows import unpack
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class Coding:
     def apply(self, stored: Array, dtype: Any) -> Array:
         if self == PLAIN and not np.ma.isMaskedArray(stored):
             return np.asarray(stored, dtype)
-        values = np.ma.getdata(stored).astype(dtype)
-        for gaps in [np.ma.getmask(stored), *(values == marker for marker in self.nodata)]:
-            np.copyto(values, np.nan, where=gaps)
-        if (self.scale, self.offset) != (1, 0):
-            values *= self.scale
-            values += self.offset
+        values = np.ma.getdata(stored)
+        if not values.dtype.isnative or values.dtype in (np.float16, np.bool_):  # Types that Numba lacks.
+            values = values.astype(dtype)
+        values = unpack(values, np.array(self.nodata), self.scale, self.offset, dtype)
+        if np.ma.is_masked(stored):
+            values[np.ma.getmask(stored)] = np.nan
         return values
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,6 +14,7 @@ from .._core.errors import DataError
 from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
+from .._kernels.jit import Array
 from .per_row import as_per_row, fingerprint_of, split_like
 from .reader import WEIGHT, Part, Reader
 from .scheduler import Scheduler, local_threads
@@ -112,6 +112,17 @@ class Scan:
             self._plan = graph, parts
         return self._plan
 
+    def noted_labels(self, centres: Array) -> Array | None:
+        """Return each row's nearest centre, if the last pass found that for all the rows of an array in memory."""
+        if self._kept is None or not self.source.eager or self.scheduler.client:
+            return None
+        screened = [pair for kept in self._kept for part in kept for pair in part]
+        noted = [block.notes.get("nearest", (None, None)) for _, block in screened]
+        if any(found is not centres for found, _ in noted) or len(self.source.shape) > 1:
+            return None
+        labels = np.concatenate([labels for _, labels in noted])
+        return labels if labels.shape == self.source.shape else None
+
     def each(
         self,
         title: str,
@@ -134,7 +145,10 @@ class Scan:
             if not keep:
                 self._keep = False
                 return scheduler.reduce(title, partial(_stream, screened, job), job.merge, groups, graph, advance)
-            self._kept = scheduler.hold("read", partial(_keep, screened), groups, graph, advance)
+            if self.source.residence == "memory" and not graph:
+                self._kept = [_Kept(screened, group) for group in groups]
+            else:
+                self._kept = scheduler.hold("read", partial(_read_and_keep, screened), groups, graph, advance)
         return scheduler.reduce(title, job.run, job.merge, self._kept, {}, advance)
 
 
@@ -149,23 +163,29 @@ def _stream(screened: Callable[[list[Part]], Screened], job: Pass, parts: list[P
     return job.run(screened(parts))
 
 
-@dataclass
 class _Kept:
-    """Screened parts that stay in memory."""
+    """Screened parts that stay in memory. They are read as they are first used, and so while still in the cache."""
 
-    parts: list[list[tuple[Census, Block]]]
+    def __init__(self, screened: Callable[[list[Part]], Screened], parts: list[Part]) -> None:
+        self._unread: Screened = screened(parts)
+        self._parts: list[list[tuple[Census, Block]]] = []
 
     def __iter__(self) -> Iterator[list[tuple[Census, Block]]]:
-        return iter(self.parts)
+        yield from self._parts
+        for part in self._unread:
+            self._parts.append(list(part))
+            yield self._parts[-1]
 
     def __sizeof__(self) -> int:  # Workers go by this to decide when to spill.
-        blocks = [block for part in self.parts for _, block in part]
+        blocks = [block for part in self._parts for _, block in part]
         arrays = (array for b in blocks for array in (b.values, b.rows, b.weights, *b.extras.values()))
         return sum(getattr(array, "nbytes", 0) for array in arrays)
 
 
-def _keep(screened: Callable[[list[Part]], Screened], parts: list[Part]) -> _Kept:
-    return _Kept([list(part) for part in screened(parts)])
+def _read_and_keep(screened: Callable[[list[Part]], Screened], parts: list[Part]) -> _Kept:
+    kept = _Kept(screened, parts)
+    kept._parts, kept._unread = list(kept), iter(())
+    return kept
 
 
 def _each(reader: Reader, function: Callable[[Part, Iterator[Block]], T], parts: list[Part]) -> list[T]:

@@ -89,8 +89,8 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
             if (size := self._sample_size(source.features.count)) or self.scale:
                 run.look(size, self.scale)
             fitted = run.solve(self._algorithm(run, run.rng(1)))
-        self._adopt(fitted, run)
-        self._finish(run)
+            self._adopt(fitted, run)
+            self._finish(run)
         return run
 
     def _validate(self, source: Source) -> None:
@@ -137,7 +137,12 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
 
     def _finish(self, run: Run) -> None:
         """Label the rows if they are in memory, and give the warnings."""
-        self._labelled = self._map(run.source, self._label_map) if run.source.eager else run.source
+        source, rule = run.source, self._rule
+        self._labelled: Any = source
+        if source.eager:
+            by_centre = isinstance(rule, NearestRule) and rule.groups is None
+            noted = run.scan.noted_labels(rule.anchors) if by_centre else None
+            self._labelled = self._map(source, self._label_map) if noted is None else source.wrap(noted, "cluster")
         for message in filter(None, [run.driver.skipped(), run.dominance(), *self._concerns()]):
             warn(message + " They are labelled -1." * message.startswith("Skipped"))
 

@@ -101,7 +101,7 @@ class KMeans(CentreModel):
         init: Any = "auto",
         n_init: int | str = 1,
         max_iter: int = 300,
-        tol: float = 1e-4,
+        tol: float = 2e-4,
         metric: str = "euclidean",
         oversampling_factor: float = 2.0,
         init_rounds: int = 5,

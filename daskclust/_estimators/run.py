@@ -25,13 +25,17 @@ from .parameters import seed_of
 
 @dataclass
 class Run:
-    source: Source
+    scan: Scan
     driver: Driver
     seed: int
     is_weighted: bool
     space: Space
     journal: Journal | None
     survey: Survey | None = None
+
+    @property
+    def source(self) -> Source:
+        return self.scan.source
 
     @property
     def sample(self) -> Sample:
@@ -93,4 +97,4 @@ def start_run(
                 folder, {"data": scan.fingerprint(), "parameters": archive.digest([question, given])}, seed
             )
             seed = journal.seed
-        yield Run(source, Driver(scan, fewest, journal), seed, weights is not None, space, journal)
+        yield Run(scan, Driver(scan, fewest, journal), seed, weights is not None, space, journal)

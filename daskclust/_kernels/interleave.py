@@ -10,6 +10,8 @@ from numba.extending import intrinsic
 from .jit import Array, kernel
 from .simd import Vector, pointer, transpose_quads
 
+_STEP = 64  # Rows at a time, so that their output stays in the L1 cache.
+
 
 def interleave(columns: Sequence[Array] | Array, dtype: Any) -> Array:
     """Return equally long columns as one C-ordered array. Columns that are already of `dtype` are read in place."""
@@ -55,11 +57,11 @@ def _move_square(typing: Any, out: Any, position: Any, stride: Any, addresses: A
 def _interleave(addresses: Array, out: Array) -> None:
     n, d = out.shape
     squared = n - n % 4 if d >= 4 else 0
-    for start in range(0, squared, 64):
+    for start in range(0, squared, _STEP):
         for group in range(0, d, 4):
             f = min(group, d - 4)  # The last group overlaps the one before it.
             four = addresses[f], addresses[f + 1], addresses[f + 2], addresses[f + 3]
-            for row in range(start, min(start + 64, squared), 4):
+            for row in range(start, min(start + _STEP, squared), 4):
                 _move_square(out, row * d + f, d, four, row)
     for f in range(d):
         for row in range(squared, n):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload
 
-from .simd import absolute, fma, largest, maximum, total
+from .simd import absolute, byte_dot, fma, largest, maximum, total
 
 
 class Squared(NamedTuple):
@@ -22,6 +22,12 @@ class Dot(NamedTuple):
     p: float = 1.0
 
 
+class ByteDot(NamedTuple):
+    """A dot product of rounded values, four to a word."""
+
+    p: float = 1.0
+
+
 class Manhattan(NamedTuple):
     p: float = 1.0
 
@@ -30,11 +36,12 @@ class Chebyshev(NamedTuple):
     p: float = 1.0
 
 
-Metric = Squared | Dot | Manhattan | Chebyshev
+Metric = Squared | Dot | ByteDot | Manhattan | Chebyshev
 
 _TERMS = {
     Squared: lambda metric, sofar, x, c: fma(x - c, x - c, sofar),
     Dot: lambda metric, sofar, x, c: fma(x, c, sofar),
+    ByteDot: lambda metric, sofar, x, c: byte_dot(sofar, x, c),
     Manhattan: lambda metric, sofar, x, c: sofar + absolute(x - c),
     Chebyshev: lambda metric, sofar, x, c: maximum(sofar, absolute(x - c)),
 }

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, frozen, inline, kernel, optional
+from . import coarse
+from .jit import Array, frozen, helper, inline, kernel, optional
 from .metric import Dot, Metric, Squared, add_term, combine
 from .simd import (
     OCTET,
@@ -21,12 +22,14 @@ from .simd import (
     load_octet,
     maximum,
     minimum,
+    prefetch,
     store,
     width,
 )
 from .tile import Points, aligned, fill_tile, pack, score_tile, scratch, spare_rows, tile_rows
 
 WEIGHT, COST = -2, -1
+_LARGE = 1 << 15  # Values in the points. With their sums, more than this overflows the L2 cache.
 
 
 class Search:
@@ -36,6 +39,7 @@ class Search:
         self._points, self._metric = points, metric
         self._ranking = Dot() if isinstance(metric, Squared) else metric
         self._packed: dict[Any, Points] = {}
+        self._rounded: coarse.Rounded | None = None
 
     def labels(self, values: Array) -> Array:
         """Return the index of each row's nearest point. The lowest index wins a tie."""
@@ -60,13 +64,32 @@ class Search:
     def _run(
         self, values: Array, weights: Array | None, measure: bool, add: bool, given: Array | None = None
     ) -> tuple[Array, Array, Array]:
-        labels = np.empty(len(values), np.int32) if given is None else np.require(given, np.int32, ["C", "W"])
-        distances = np.empty(len(values) * measure)
+        values = frozen(values)
         if values.dtype not in self._packed:
             self._packed[values.dtype] = pack(self._points, values.dtype, self._ranking)
         points, metrics = self._packed[values.dtype], (self._ranking, self._metric)
-        sums = _assign(frozen(values), optional(weights), *points, *metrics, labels, distances, given is None, add)
+        if given is not None:
+            labels, known = np.require(given, np.int32, ["C", "W"]), len(values)
+        else:
+            labels, known = np.empty(len(values), np.int32), 0
+            if isinstance(self._metric, Squared) and coarse.pays(len(values), *self._points.shape, values.itemsize):
+                self._rounded = self._rounded or coarse.round_points(points)
+                known = coarse.search(values, self._rounded, labels)
+        distances = np.empty(len(values) * measure)
+        if add and self._points.size >= _LARGE:
+            _assign(values, optional(None), *points, *metrics, labels, distances, known, False)
+            return labels, distances, _add_by_label(values, optional(weights), points.exact, self._metric, labels)
+        sums = _assign(values, optional(weights), *points, *metrics, labels, distances, known, add)
         return labels, distances, sums
+
+
+@helper
+def _own_features(d: int) -> Any:
+    """Return an octet that is 1 where the last octet of a row holds that row's features, and otherwise 0."""
+    real = np.zeros(OCTET)
+    for f in range((d - 1) % OCTET + 1):
+        real[f] = 1.0
+    return load_octet(real, 0)
 
 
 @inline
@@ -121,7 +144,7 @@ def _assign(
     metric: Metric,
     labels: Array,
     distances: Array,
-    search: bool,
+    known: int,
     add: bool,
 ) -> Array:
     n, d = values.shape
@@ -132,14 +155,11 @@ def _assign(
     sums = aligned(add * k * (stride + OCTET), np.float64).reshape(add * k, stride + OCTET)
     limits = np.finfo(values.dtype)
     slack, floor = (d + 4) * limits.eps * ranking.p, limits.tiny / limits.eps
-    real = np.zeros(OCTET)  # Which features of a row's last octet are its own.
-    for f in range(d - stride + OCTET):
-        real[f] = 1.0
-    mask = load_octet(real, 0)
+    mask = _own_features(d)
     for start in range(0, n, w):
-        rows, at = tile_rows(values, start, spare)
+        rows, at = tile_rows(values, start, spare, w)
         count, found, doubts = min(w, n - start), labels[start:], 0
-        if search:
+        if start + count > known:
             fill_tile(rows, at, d, origin, tile)
             score_tile(tile, d, packed, bias, ranking, scores, rows, at + w * d)
             _rank(tile, d, scores, k, metric, slack, floor, ranks)
@@ -165,4 +185,30 @@ def _assign(
             for r in range(count):
                 j = item(found, r)
                 distances[start + r] = _distance(rows, at + r * d, exact, np.intp(j), mask, metric, sums, 0.0)
+    return sums
+
+
+@kernel
+def _add_by_label(values: Array, weights: Array, exact: Array, metric: Metric, labels: Array) -> Array:
+    """Sum as `_assign` does, but one cluster at a time, so that its point and sums stay in the cache."""
+    (n, d), (k, stride) = values.shape, exact.shape
+    sums = aligned(k * (stride + OCTET), np.float64).reshape(k, stride + OCTET)
+    starts, order = np.zeros(k + 1, np.int64), np.zeros(n + 1, np.int64)
+    for i in range(n):
+        starts[labels[i] + 1] += 1
+    for j in range(k):
+        starts[j + 1] += starts[j]
+    for i in range(n):
+        order[starts[labels[i]]] = i
+        starts[labels[i]] += 1
+    mask, spare = _own_features(d), spare_rows(values)
+    for position in range(n):
+        i = order[position]
+        for f in range(0, d, 64 // values.itemsize):
+            prefetch(values, order[position + 1] * d + f)
+        rows, at = tile_rows(values, i, spare, 1)
+        j, weight = np.intp(labels[i]), item(weights, i) if len(weights) else 1.0
+        distance = _distance(rows, at, exact, j, mask, metric, sums, weight)
+        sums[j, WEIGHT] += weight
+        sums[j, COST] += weight * distance
     return sums

@@ -21,7 +21,7 @@ def _pairwise(values: Array, packed: Array, bias: Array, origin: Array, metric: 
     w = width(values)
     tile, scores, spare = scratch(values, len(origin)), scratch(values, len(bias)), spare_rows(values)
     for start in range(0, n, w):
-        rows, at = tile_rows(values, start, spare)
+        rows, at = tile_rows(values, start, spare, w)
         fill_tile(rows, at, d, origin, tile)
         score_tile(tile, d, packed, bias, metric, scores, rows, at + w * d)
         for r in range(min(w, n - start)):

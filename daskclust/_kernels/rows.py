@@ -1,5 +1,7 @@
 """Kernels that check, scale and summarise rows, one at a time."""
 
+from typing import Any
+
 import numpy as np
 
 from .jit import Array, frozen, kernel, optional
@@ -64,7 +66,7 @@ def _moments(values: Array, weights: Array, sums: Array) -> None:
     n, d = values.shape
     stride, spare = sums.shape[1], spare_rows(values)
     for start in range(0, n, width(values)):
-        rows, at = tile_rows(values, start, spare)
+        rows, at = tile_rows(values, start, spare, width(values))
         for f in range(0, d, OCTET):
             linear, square = full_octet(0.0), full_octet(0.0)
             low, high = load_octet(sums, 2 * stride + f), load_octet(sums, 3 * stride + f)
@@ -95,6 +97,32 @@ def _rescale(values: Array, offset: Array, factor: Array, out: Array) -> None:
         source, target = values[start : start + len(offset)], out[start:]
         for i in range(len(source)):
             target[i] = (source[i] - offset[i]) * factor[i]
+
+
+def unpack(stored: Array, nodata: Array, scale: float, offset: float, dtype: Any) -> Array:
+    """Return stored * scale + offset, with NaN for the values in `nodata`, in the same memory order."""
+    order: Any = "F" if stored.ndim == 2 and stored.strides[0] < stored.strides[1] else "C"
+    out = np.empty(stored.shape, dtype, order)
+    _unpack(
+        frozen(stored.ravel(order)),
+        nodata.astype(dtype),
+        out.dtype.type(scale),
+        out.dtype.type(offset),
+        out.ravel(order),
+    )
+    return out
+
+
+@kernel
+def _unpack(stored: Array, nodata: Array, scale: float, offset: float, out: Array) -> None:
+    gap = out.dtype.type(np.nan)
+    first = nodata[0] if len(nodata) else gap
+    for i in range(len(out)):
+        value = out.dtype.type(stored[i])
+        out[i] = gap if value == first else value * scale + offset
+    for marker in nodata[1:]:
+        for i in range(len(out)):
+            out[i] = gap if out.dtype.type(stored[i]) == marker else out[i]
 
 
 def normalise(values: Array) -> Array:

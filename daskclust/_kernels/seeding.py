@@ -31,7 +31,7 @@ def _plus_plus(values: Array, shares: Array, draws: Array, metric: Metric) -> Ar
     masses, points = np.zeros(n_tiles + 1), np.zeros((PANEL, d), values.dtype)
     candidates, seeds = np.zeros(PANEL, np.int64), np.zeros(len(draws), np.int64)
     for t in range(n_tiles):
-        rows, at = tile_rows(values, t * w, spare)
+        rows, at = tile_rows(values, t * w, spare, w)
         fill_tile(rows, at, d, zeros, tiles[t * stride * w :])
     for i in range(n):
         weights[i], closest[i] = shares[i], 4 * d  # No squared distance is larger.

@@ -18,12 +18,13 @@ OCTET = 8
 _I32 = ir.IntType(32)
 
 
-def _tile_bytes() -> int:
-    """Size a lane vector so that six of them, and one of input, fit in the target's registers."""
+def _cpu_flags() -> list[str]:
     features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    flags = features.split(",")
+    return str(binding.get_host_cpu_features().flatten() if features is None else features).split(",")
+
+
+def _tile_bytes(flags: list[str]) -> int:
+    """Size a lane vector so that six of them, and one of input, fit in the target's registers."""
     if "+avx512f" in flags:
         return 4 * 64
     if "+avx" in flags:
@@ -32,7 +33,8 @@ def _tile_bytes() -> int:
     return 4 * 16 if has_32_registers else 2 * 16
 
 
-TILE_BYTES = _tile_bytes()
+TILE_BYTES = _tile_bytes(_cpu_flags())
+HAS_BYTE_DOT = {"+avx512f", "+avx512vnni"} <= set(_cpu_flags())
 
 
 class Vector(types.Type):
@@ -138,7 +140,63 @@ minimum = lanewise(lambda builder, a, b: _if_less(builder, a, b, a, b))
 maximum = lanewise(lambda builder, a, b: _if_less(builder, b, a, a, b))
 fma = lanewise(lambda builder, a, b, c: call_llvm(builder, "fmuladd", a, b, c))
 absolute = lanewise(lambda builder, a: call_llvm(builder, "fabs", a))
+rint = lanewise(lambda builder, a: call_llvm(builder, "rint", a))
 sqrt = lanewise(lambda builder, a: call_llvm(builder, "sqrt", a))
+
+
+def _integers(vector: Any) -> Any:
+    return ir.VectorType(ir.IntType(32 if isinstance(vector.type.element, ir.FloatType) else 64), vector.type.count)
+
+
+def _join(builder: Any, vectors: list[Any]) -> Any:
+    while len(vectors) > 1:
+        order = list(range(2 * vectors[0].type.count))
+        vectors = [_shuffle(builder, a, b, order) for a, b in zip(vectors[::2], vectors[1::2])]
+    return vectors[0]
+
+
+def _byte_dot(builder: Any, sofar: Any, unsigned: Any, signed: Any) -> Any:
+    register = ir.VectorType(_I32, 16)
+    kind = ir.FunctionType(register, [register] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.vpdpbusd.512")
+    words = [builder.bitcast(vector, _integers(vector)) for vector in (sofar, unsigned, signed)]
+    spans = [list(range(first, first + 16)) for first in range(0, sofar.type.count, 16)]
+    sums = [builder.call(function, [_shuffle(builder, word, word, span) for word in words]) for span in spans]
+    return builder.bitcast(_join(builder, sums), sofar.type)
+
+
+# These two treat the bits of a float32 as an int32, or as four bytes.
+byte_dot = lanewise(_byte_dot)
+from_integer_bits = lanewise(lambda builder, a: builder.sitofp(builder.bitcast(a, _integers(a)), a.type))
+
+
+@intrinsic
+def store_bytes(typing: Any, array: Any, position: Any, vector: Any) -> Any:
+    """Store whole numbers as int8."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        small = builder.trunc(builder.fptosi(args[2], _integers(args[2])), ir.VectorType(ir.IntType(8), vector.count))
+        builder.store(small, pointer(context, builder, array, args[0], args[1], small.type), align=1)
+
+    return types.void(array, types.intp, vector), lower
+
+
+@intrinsic
+def not_above(typing: Any, vector: Any, limit: Any) -> Any:
+    """A bit for each lane that is not above `limit`, which includes NaN."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.fcmp_unordered("<=", args[0], _spread(context, builder, args[1], limit, vector))
+        bits = builder.bitcast(bits, ir.IntType(vector.count))
+        return bits if vector.count == 64 else builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(vector, limit), lower
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return types.intp(types.uint64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
 
 
 def _across(emit: Callable[..., Any]) -> Any:
@@ -160,6 +218,7 @@ def _across(emit: Callable[..., Any]) -> Any:
 
 
 total = _across(lambda builder, a, b: builder.fadd(a, b))
+smallest = _across(lambda builder, a, b: _if_less(builder, a, b, a, b))
 largest = _across(lambda builder, a, b: _if_less(builder, b, a, a, b))
 
 
@@ -266,13 +325,9 @@ def load_columns(typing: Any, array: Any, position: Any, stride: Any) -> Any:
             at = builder.add(args[1], builder.mul(args[2], args[2].type(row)))
             return builder.load(pointer(context, builder, array, args[0], at, Vector(array.dtype, 4).llvm), align=1)
 
-        def join(vectors: list[Any]) -> Any:
-            while len(vectors) > 1:
-                order = list(range(2 * vectors[0].type.count))
-                vectors = [_shuffle(builder, a, b, order) for a, b in zip(vectors[::2], vectors[1::2])]
-            return vectors[0]
-
-        columns = transpose_quads(builder, *(join([quad(row) for row in range(i, count, 4)]) for i in range(4)))
+        columns = transpose_quads(
+            builder, *(_join(builder, [quad(row) for row in range(i, count, 4)]) for i in range(4))
+        )
         return context.make_tuple(builder, signature.return_type, columns)
 
     return types.UniTuple(kind, 4)(array, types.intp, types.intp), lower

@@ -63,7 +63,7 @@ def _pack(points: Array, packed: Array, bias: Array, origin: Array, dot: bool) -
 @helper
 def aligned(size: int, dtype: Any) -> Array:
     """Zeros that start on a cache line. A vector that straddles two lines costs double."""
-    room = np.zeros(size + 16, dtype)
+    room = np.zeros(size + 64, dtype)
     skip = (64 - np.intp(room.ctypes.data) % 64) % 64 // room.itemsize
     return room[skip : skip + size]
 
@@ -93,15 +93,15 @@ def _alias(typing: Any, array: Any, like: Any) -> Any:
 
 
 @inline
-def tile_rows(values: Array, start: int, spare: Array) -> tuple[Array, int]:
-    """Return an array and a flat position from which a whole tile, and an octet more, can be loaded.
+def tile_rows(values: Array, start: int, spare: Array, count: int) -> tuple[Array, int]:
+    """Return an array and a flat position from which `count` rows, and an octet more, can be loaded.
 
     That is `values` itself except at its end, where the rows are copied into `spare`.
     """
     n, d = values.shape
-    if start + width(values) + OCTET <= n:
+    if start + count + OCTET <= n:
         return _alias(values, values), start * d
-    for i in range(min(n - start, width(values))):
+    for i in range(min(n - start, count)):
         for f in range(d):
             spare[i, f] = values[start + i, f]
     return _alias(spare, values), 0
