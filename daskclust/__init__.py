@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 ESTIMATORS = {
     "KMeans": "_estimators.kmeans",
     "SampledKMeans": "_estimators.kmeans",
+    "FuzzyCMeans": "_estimators.fuzzy",
+    "GaussianMixture": "_estimators.mixture",
 }
 _HOMES = ESTIMATORS | {
     "CheckpointError": "_core.journal",
@@ -24,11 +26,12 @@ _HOMES = ESTIMATORS | {
     "open": "_data.dataset",
     "write_labels": "_estimators.labelling",
 }
-_MODULES = ("datasets",)
+_MODULES = ("datasets", "metrics")
 __all__ = [name for name in (*_HOMES, *_MODULES) if name != "open"]  # `import *` must not hide the built-in.
 
 if TYPE_CHECKING:
     from . import datasets as datasets
+    from . import metrics as metrics
     from ._core.errors import ClusteringWarning as ClusteringWarning
     from ._core.errors import DataError as DataError
     from ._core.journal import CheckpointError as CheckpointError
@@ -36,10 +39,12 @@ if TYPE_CHECKING:
     from ._data.dataset import Dataset as Dataset
     from ._data.dataset import open as open
     from ._data.preflight import ClusterError as ClusterError
+    from ._estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from ._estimators.kmeans import KMeans as KMeans
     from ._estimators.kmeans import SampledKMeans as SampledKMeans
     from ._estimators.labelling import exemplars as exemplars
     from ._estimators.labelling import write_labels as write_labels
+    from ._estimators.mixture import GaussianMixture as GaussianMixture
     from ._estimators.persistence import load as load
 
 

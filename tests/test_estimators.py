@@ -43,7 +43,7 @@ def test_results_agree_with_each_other(model, n):
 
 
 def test_every_scheduler_gives_the_same_bits(model, tmp_path, cluster_client):
-    overlapping = blobs(100_000, 8, K, spread=1)[0]
+    overlapping = blobs(100_000, 8, K, spread=1.5)[0]
     path, found = to_zarr(tmp_path, overlapping, (3000, 8)), []
     for settings in (
         {"scheduler": "synchronous"},
@@ -177,6 +177,8 @@ def test_bad_parameters_are_refused_before_any_read(model, tmp_path):
 
 
 def test_a_dominant_column_is_named(model):
+    if isinstance(model, dc.GaussianMixture):  # The other covariance models adapt to each column's unit.
+        model.set_params(covariance_type="spherical", reg_covar=1e-9)
     with pytest.warns(dc.ClusteringWarning, match="'fare' has .* scale"):
         model.fit(pd.DataFrame(X[:2000] * [1, 1000, 1], columns=["km", "fare", "tip"]))
 

@@ -35,47 +35,57 @@ def sample_size(k: int, n_features: int) -> int:
 
 def kmeans(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[Fit]:
     """Return the best of `n_init` runs, which share their reads."""
-    block = distinct(sample.block) if sample.complete else sample.block
-    runs = together(_run(Sample(block, sample.complete), options, child) for child in rng.spawn(options.n_init))
-    fits = solve(runs, block, options.k) if sample.complete else (yield from runs)
+    k, unit = options.k, options.unit
+    block = sample.block
+    if sample.complete or options.init == "auto":
+        block = yield from thinking_sample(sample, k, unit, rng)
+
+    def run(rng: np.random.Generator) -> Algorithm[Fit]:
+        if options.init == "k-means||":
+            first = _random(block, 1, rng)
+            centres = yield from scalable_seeds(first, k, options.oversampling, options.rounds, unit, rng)
+        else:
+            centres = start_centres(block, k, options.init, unit, rng)
+        tol = 0 if sample.complete else options.tol  # Steps in memory cost no read.
+        return (yield from lloyd(in_order(centres), options.max_iter, tol, unit))
+
+    runs = together(map(run, rng.spawn(options.n_init)))
+    fits = solve(runs, block, k) if sample.complete else (yield from runs)
     return min(fits, key=lambda fit: fit.clusters.cost)
-
-
-def _run(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[Fit]:
-    k, unit, block = options.k, options.unit, sample.block
-    if options.init == "auto":
-        centres = yield from sampled_centres(sample, k, unit, rng)
-    elif options.init == "k-means++":
-        centres = seeds(block, k, rng)
-    elif options.init == "k-means||":
-        centres = yield from scalable_seeds(_random(block, 1, rng), k, options.oversampling, options.rounds, unit, rng)
-    else:
-        centres = _random(block, k, rng)
-    tol = 0 if sample.complete else options.tol  # Steps in memory cost no read.
-    return (yield from lloyd(in_order(centres), options.max_iter, tol, unit))
 
 
 def sampled_kmeans(sample: Sample, k: int, unit: bool, sensitive: bool, rng: np.random.Generator) -> Algorithm[Fit]:
     """Fit on a sample alone, and then assign all rows."""
     if sample.complete:
         return (yield from kmeans(sample, Options(k, unit), rng))
-    centres = yield from sampled_centres(Sample(sample.block, complete=not sensitive), k, unit, rng)
-    return Fit((yield Assign(centres=in_order(centres))), 1, True)
+    block = (yield from thinking_sample(sample, k, unit, rng)) if sensitive else sample.block
+    return Fit((yield Assign(centres=in_order(start_centres(block, k, "auto", unit, rng)))), 1, True)
 
 
-def sampled_centres(sample: Sample, k: int, unit: bool, rng: np.random.Generator) -> Algorithm[Array]:
-    """Solve a second sample, which is drawn to include the rare and far rows that a uniform one misses."""
-    if not sample.complete:
-        sample = yield sensitivity(rough(sample.block, k, unit, rng), len(sample.block), new_seed(rng))
-    centres = split_and_merge(sample.block, k, unit, rng).centres
+def thinking_sample(sample: Sample, k: int, unit: bool, rng: np.random.Generator) -> Algorithm[Block]:
+    """Return all distinct rows if there are few. Otherwise draw again, to get the rare and far rows as well."""
+    if sample.complete:
+        return distinct(sample.block)
+    drawn = yield sensitivity(rough(sample.block, k, unit, rng), len(sample.block), new_seed(rng))
+    return drawn.block
+
+
+def start_centres(block: Block, k: int, init: str, unit: bool, rng: np.random.Generator) -> Array:
+    if init != "auto":
+        return seeds(block, k, rng) if init == "k-means++" else _random(block, k, rng)
+    centres = split_and_merge(block, k, unit, rng).centres
     # A step here is far cheaper than a read, so go on for as long as steps gain at all.
-    steps = min((1 << 30) // (sample.block.values.size * k), 50)
-    return solve(lloyd(centres, steps, 1e-6, unit), sample.block, k).clusters.centres if steps else centres
+    steps = min((1 << 30) // (block.values.size * k), 50)
+    return solve(lloyd(centres, steps, 1e-6, unit), block, k).clusters.centres if steps else centres
+
+
+def order_of(centres: Array) -> Array:
+    """Sort centres by their coordinates, so that one clustering gets one numbering however it was found."""
+    return np.lexsort(centres.T[::-1])
 
 
 def in_order(centres: Array) -> Array:
-    """Sort centres by their coordinates, so that one clustering gets one numbering however it was found."""
-    return centres[np.lexsort(centres.T[::-1])]
+    return centres[order_of(centres)]
 
 
 def _random(block: Block, k: int, rng: np.random.Generator) -> Array:

@@ -24,6 +24,11 @@ class Columns(NamedTuple):
     def variance(self) -> Array:
         return self.scatter / self.weight
 
+    @property
+    def varies(self) -> Array:
+        """Which columns are not constant. One that differs only by float64 rounding is."""
+        return (self.high - self.low > 4 * np.spacing(np.abs(self.mean))) & (self.scatter > 0)
+
 
 @dataclass(frozen=True)
 class Moments(Statistic[Columns]):
@@ -53,8 +58,6 @@ def _space(columns: Columns, scale: str | None, unit: bool) -> Space:
     if scale is None:
         return Space(unit=unit)
     offset, size = columns.low, columns.high - columns.low
-    # A column that differs only by float64 rounding is constant: scaling would blow that noise up.
-    varies = size > 4 * np.spacing(np.abs(columns.mean))
     if scale == "standard":
         offset, size = columns.mean, np.sqrt(columns.variance)
-    return Space(offset, 1 / np.where(varies & (size > 0), size, 1), unit)
+    return Space(offset, 1 / np.where(columns.varies, size, 1), unit)

@@ -28,7 +28,7 @@ MOST_CLUSTERS = 1 << 20
 Fitted = dict[str, Any]
 
 
-class Clusterer(ClusterMixin, BaseEstimator, ABC):
+class Model(BaseEstimator, ABC):
     """A subclass checks its parameters, and supplies an algorithm that returns its fitted attributes."""
 
     scale: str | None
@@ -36,6 +36,10 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
     cluster_centers_: Array
     scaled_centers_: Array
     _count = "n_clusters"  # the parameter that a sweep varies
+
+    @property
+    def _depends_on_units(self) -> bool:
+        return True
 
     @abstractmethod
     def _check(self, n_features: int) -> None:
@@ -85,7 +89,7 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
 
     def _fit(self, source: Source, weights: Any = None, checkpoint: Any = None) -> Run:
         self._validate(source)
-        with self._start(source, weights, checkpoint, self._k, self._question()) as run:
+        with self._start(source, weights, checkpoint, self._k, self._question(), extras=self._sides()) as run:
             if (size := self._sample_size(source.features.count)) or self.scale:
                 run.look(size, self.scale)
             fitted = run.solve(self._algorithm(run, run.rng(1)))
@@ -98,6 +102,10 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
             parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
         parameters.choice("scale", self.scale, (None, "standard", "minmax"))
         self._check(source.features.count)
+
+    def _sides(self) -> dict[str, Any]:
+        """Return values for each row that the algorithm needs beside the features."""
+        return {}
 
     def _question(self) -> Any:
         settings = self.get_params() | {"random_state": None}
@@ -143,7 +151,9 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
             by_centre = isinstance(rule, NearestRule) and rule.groups is None
             noted = run.scan.noted_labels(rule.anchors) if by_centre else None
             self._labelled = self._map(source, self._label_map) if noted is None else source.wrap(noted, "cluster")
-        for message in filter(None, [run.driver.skipped(), run.dominance(), *self._concerns()]):
+        for message in filter(
+            None, [run.driver.skipped(), run.dominance() * self._depends_on_units, *self._concerns()]
+        ):
             warn(message + " They are labelled -1." * message.startswith("Skipped"))
 
     def _concerns(self) -> list[str]:
@@ -232,6 +242,12 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+class Clusterer(ClusterMixin, Model):
+    """A model that scikit-learn counts as a clusterer, which its own mixtures are not."""
+
+    fit_predict = Model.fit_predict
 
 
 def named(*values: Any) -> list[str]:

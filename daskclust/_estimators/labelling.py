@@ -14,12 +14,12 @@ from .._data.output import Output
 from .._data.source import Source
 from .._data.writing import is_table, stage_labels
 from . import parameters, persistence
-from .base import Clusterer
+from .base import Model
 from .run import start_run
 
 
 def write_labels(
-    model: Clusterer,
+    model: Model,
     X: Any,
     path: str | os.PathLike[str],
     *,
@@ -53,7 +53,7 @@ def write_labels(
 
 
 def stage(
-    model: Clusterer,
+    model: Model,
     source: Source,
     kept: list[str],
     output: Output,
@@ -61,12 +61,16 @@ def stage(
     resumable: bool = False,
 ) -> Location:
     columns = [model._label_map(source)]
+    check_probability(model, probability)
     if probability:
-        if not hasattr(model, "predict_proba"):
-            raise ValueError(f"{type(model).__name__} has no probabilities to write. Use a mixture or fuzzy c-means.")
         columns.append(model._row_map(source, "probability", model._rule.top_probability, "float32"))
     digest = archive.digest(persistence.state(model)["fitted"]) if resumable else None
     return stage_labels(source, columns, kept, output, digest)
+
+
+def check_probability(model: Model, wanted: bool) -> None:
+    if wanted and not hasattr(model, "predict_proba"):
+        raise ValueError(f"{type(model).__name__} has no probabilities to write. Use a mixture or fuzzy c-means.")
 
 
 def _names(keep: Sequence[str] | str | None) -> list[str]:
@@ -80,14 +84,14 @@ def kept_columns(source: Source, keep: Sequence[str] | str | None) -> list[str]:
     return getattr(source, "identifiers", []) if keep is None else kept
 
 
-def with_kept(model: Clusterer, X: Any, keep: Sequence[str] | str | None) -> tuple[Source, list[str]]:
+def with_kept(model: Model, X: Any, keep: Sequence[str] | str | None) -> tuple[Source, list[str]]:
     """Open `X` with the model's features, and the columns to keep beside them."""
     dataset = Dataset(source_of(X, getattr(model._fitted(), "columns_in_", None), _names(keep)))
     kept = kept_columns(dataset._source, keep)
     return model._matched(dataset, kept), kept
 
 
-def exemplars(model: Clusterer, X: Any, n: int = 5, keep: Sequence[str] | str | None = None) -> Any:
+def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None = None) -> Any:
     """Return the `n` rows of each cluster that are nearest its centre, in one read.
 
     The result is a pandas table of `cluster`, `row` (its position in the input), `distance` (in scaled units)

@@ -72,7 +72,9 @@ class Search:
             labels, known = np.require(given, np.int32, ["C", "W"]), len(values)
         else:
             labels, known = np.empty(len(values), np.int32), 0
-            if isinstance(self._metric, Squared) and coarse.pays(len(values), *self._points.shape, values.itemsize):
+            if isinstance(self._metric, Squared) and coarse.pays(
+                len(values), len(self._points), values.shape[1], values.itemsize
+            ):
                 self._rounded = self._rounded or coarse.round_points(points)
                 known = coarse.search(values, self._rounded, labels)
         distances = np.empty(len(values) * measure)
@@ -207,7 +209,7 @@ def _add_by_label(values: Array, weights: Array, exact: Array, metric: Metric, l
         for f in range(0, d, 64 // values.itemsize):
             prefetch(values, order[position + 1] * d + f)
         rows, at = tile_rows(values, i, spare, 1)
-        j, weight = np.intp(labels[i]), item(weights, i) if len(weights) else 1.0
+        j, weight = int(labels[i]), item(weights, i) if len(weights) else 1.0
         distance = _distance(rows, at, exact, j, mask, metric, sums, weight)
         sums[j, WEIGHT] += weight
         sums[j, COST] += weight * distance

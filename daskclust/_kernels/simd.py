@@ -144,7 +144,7 @@ rint = lanewise(lambda builder, a: call_llvm(builder, "rint", a))
 sqrt = lanewise(lambda builder, a: call_llvm(builder, "sqrt", a))
 
 
-def _integers(vector: Any) -> Any:
+def integers(vector: Any) -> Any:
     return ir.VectorType(ir.IntType(32 if isinstance(vector.type.element, ir.FloatType) else 64), vector.type.count)
 
 
@@ -159,7 +159,7 @@ def _byte_dot(builder: Any, sofar: Any, unsigned: Any, signed: Any) -> Any:
     register = ir.VectorType(_I32, 16)
     kind = ir.FunctionType(register, [register] * 3)
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.vpdpbusd.512")
-    words = [builder.bitcast(vector, _integers(vector)) for vector in (sofar, unsigned, signed)]
+    words = [builder.bitcast(vector, integers(vector)) for vector in (sofar, unsigned, signed)]
     spans = [list(range(first, first + 16)) for first in range(0, sofar.type.count, 16)]
     sums = [builder.call(function, [_shuffle(builder, word, word, span) for word in words]) for span in spans]
     return builder.bitcast(_join(builder, sums), sofar.type)
@@ -167,7 +167,7 @@ def _byte_dot(builder: Any, sofar: Any, unsigned: Any, signed: Any) -> Any:
 
 # These two treat the bits of a float32 as an int32, or as four bytes.
 byte_dot = lanewise(_byte_dot)
-from_integer_bits = lanewise(lambda builder, a: builder.sitofp(builder.bitcast(a, _integers(a)), a.type))
+from_integer_bits = lanewise(lambda builder, a: builder.sitofp(builder.bitcast(a, integers(a)), a.type))
 
 
 @intrinsic
@@ -175,7 +175,7 @@ def store_bytes(typing: Any, array: Any, position: Any, vector: Any) -> Any:
     """Store whole numbers as int8."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        small = builder.trunc(builder.fptosi(args[2], _integers(args[2])), ir.VectorType(ir.IntType(8), vector.count))
+        small = builder.trunc(builder.fptosi(args[2], integers(args[2])), ir.VectorType(ir.IntType(8), vector.count))
         builder.store(small, pointer(context, builder, array, args[0], args[1], small.type), align=1)
 
     return types.void(array, types.intp, vector), lower

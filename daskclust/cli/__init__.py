@@ -12,6 +12,8 @@ from .terminal import note, noted_warnings
 ALGORITHMS = {
     "kmeans": "KMeans",
     "sampled": "SampledKMeans",
+    "fuzzy": "FuzzyCMeans",
+    "gmm": "GaussianMixture",
 }
 Decorator = Callable[[Any], Any]
 
@@ -46,6 +48,7 @@ _reading = _options(
 )
 _writing = _options(
     click.option("--keep", callback=_names, metavar="A,B", help="Columns to write beside the labels. Default: ids."),
+    click.option("--probability", is_flag=True, help="Also write each row's top probability (gmm, fuzzy)."),
     click.option("--overwrite", is_flag=True, help="Replace an earlier result, once the new one is whole."),
 )
 _scheduler = click.option(
@@ -66,6 +69,9 @@ _parameters = _options(
     click.option("--init-rounds", type=int, help="For k-means||."),
     click.option("--sample-size", type=int, help="For sampled."),
     click.option("--sampling", metavar="NAME", help="For sampled: sensitivity or uniform."),
+    click.option("--m", "-m", "m", type=float, help="For fuzzy: the fuzziness, above 1."),
+    click.option("--covariance-type", metavar="NAME", help="For gmm: full, tied, diag, spherical, or EII to VVV."),
+    click.option("--reg-covar", type=float, help="For gmm: the share of the variance added to each diagonal."),
 )
 
 

@@ -29,6 +29,7 @@ def run_predict(
     data: str,
     out: str,
     keep: list[str] | None,
+    probability: bool,
     overwrite: bool,
     scheduler: str | None,
     **options: Any,
@@ -39,7 +40,7 @@ def run_predict(
     source, kept = with_kept(fitted, Dataset(open_data(data, options, keep or (), fitted)), keep)
     output = Output(Location.of(out), source.origins, overwrite)
     with scheduler_named(scheduler):
-        output.publish(stage(fitted, source, kept, output, False, resumable=True))
+        output.publish(stage(fitted, source, kept, output, probability, resumable=True))
     say(f"Wrote the labels of {Dataset(source).n_rows:,} rows to {output.target}")
 
 

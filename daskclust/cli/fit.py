@@ -9,7 +9,7 @@ from .._core.journal import CheckpointError
 from .._data.cluster import scheduler_named
 from .._data.dataset import Dataset
 from .._estimators.base import named
-from .._estimators.labelling import kept_columns, stage
+from .._estimators.labelling import check_probability, kept_columns, stage
 from . import ALGORITHMS
 from .apply import open_data
 from .results import SUMMARY_FORMAT, Results
@@ -25,6 +25,7 @@ def run_fit(
     weight: str | None = None,
     seed: int | None = None,
     keep: list[str] | None = None,
+    probability: bool = False,
     overwrite: bool = False,
     scheduler: str | None = None,
     as_json: bool = False,
@@ -37,6 +38,7 @@ def run_fit(
     labelled = source.choose(source.features.columns, kept)
     source = source.choose(source.features.columns, named(weight))
     model._validate(source)
+    check_probability(model, probability)
     results = Results(out, source, overwrite)
     note(repr(Dataset(source)))
     with scheduler_named(scheduler), noted_warnings() as warnings:
@@ -51,7 +53,7 @@ def run_fit(
                     ) from None
                 results.checkpoint.remove()
                 run = model._fit(source, weight, results.checkpoint)
-            labels = stage(model, labelled, kept, results.labels, False, resumable=True)
+            labels = stage(model, labelled, kept, results.labels, probability, resumable=True)
         except ValueError as error:
             if not isinstance(error, CheckpointError):
                 results.abandon()

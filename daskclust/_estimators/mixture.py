@@ -1,0 +1,245 @@
+"""`GaussianMixture`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import DensityMixin
+
+from .._algorithms import covariance, em, kmeans, mixture
+from .._algorithms.soft import Expect, SoftRule, Sums
+from .._core.errors import listing
+from .._core.statistic import Algorithm
+from .._kernels.jit import Array
+from . import parameters
+from .base import Fitted, Model
+from .run import Run
+
+MOST_COVARIANCE_VALUES = 1 << 25  # 256 MiB. Every task holds a few sets of sums of this size.
+
+
+class GaussianMixture(DensityMixin, Model):
+    """A Gaussian mixture with any of mclust's covariance models, fitted by EM.
+
+    Parameters
+    ----------
+    n_components
+        The number of components.
+    covariance_type
+        `"full"`, `"tied"`, `"diag"` or `"spherical"`; one of mclust's 14 names, `"EII"` to `"VVV"`; or `"E"` or
+        `"V"` for one feature.
+    init
+        `"auto"` converges on a sample from several k-means partitions. An array of shape (n_components,
+        n_features) gives the starting means, and a 1-D array a starting label for each row (-1 for none).
+    reg_covar
+        This share of each feature's variance is added to the diagonal of every covariance. 0 turns that off.
+    n_init
+        1 tries the k-means partitions. Each one more adds a random start, on the sample.
+    max_iter
+        The most EM steps on all rows.
+    tol
+        Stop when a step raises the mean log-likelihood by less than this.
+    scale, random_state
+        As for `KMeans`. With `scale`, likelihoods are those of the scaled rows.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_
+        In the data's units. `covariances_` has scikit-learn's shape for its four names, and otherwise is
+        (n_components, n_features, n_features).
+    log_likelihood_ : float
+        Summed over all rows, with their weights. `lower_bound_` is its mean.
+    n_parameters_ : int
+        The number of free parameters.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> model = dc.GaussianMixture(2, covariance_type="E").fit([[0], [2], [20], [22]])
+    >>> model.means_.round(3).tolist(), model.n_parameters_
+    ([[1.0], [21.0]], 4)
+    """
+
+    _count = "n_components"
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        init: Any = "auto",
+        reg_covar: float = 1e-6,
+        n_init: int = 1,
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        scale: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.init = init
+        self.reg_covar = reg_covar
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.scale = scale
+        self.random_state = random_state
+
+    @property
+    def _model(self) -> str:
+        return covariance.ALIASES.get(self.covariance_type, self.covariance_type)
+
+    @property
+    def _depends_on_units(self) -> bool:
+        return self._model in ("EII", "VII")
+
+    def _check(self, n_features: int) -> None:
+        parameters.choice("covariance_type", self.covariance_type, (*covariance.ALIASES, *covariance.MODELS))
+        if self.covariance_type in ("E", "V") and n_features > 1:
+            raise ValueError(
+                f"covariance_type {self.covariance_type!r} is for one feature, and there are {n_features}."
+            )
+        if not covariance.is_diagonal(self._model) and (size := self._k * n_features**2) > MOST_COVARIANCE_VALUES:
+            raise ValueError(
+                f"{self._k:,} covariances of {n_features:,} x {n_features:,} need {size / 2**27:,.1f} GiB for each copy, "
+                "and the limit is 0.25. Use a diagonal covariance_type, such as 'diag' or 'spherical', or fewer features."
+            )
+        if isinstance(self.init, str):
+            parameters.choice("init", self.init, ("auto",))
+        elif not self._sides():
+            parameters.centres(self.init, self._k, n_features)
+        parameters.number("reg_covar", self.reg_covar)
+        parameters.whole("n_init", self.n_init)
+        parameters.whole("max_iter", self.max_iter)
+        parameters.number("tol", self.tol)
+
+    def _sides(self) -> dict[str, Any]:
+        if np.ndim(self.init) != 1:
+            return {}
+        labels = np.asarray(self.init)
+        if labels.dtype.kind not in "iuf" or not np.isin(labels, range(-1, self._k)).all():
+            raise ValueError(f"The starting labels in init must be whole numbers from 0 to {self._k - 1}, or -1.")
+        return {mixture.LABELS: labels}
+
+    def _sample_size(self, n_features: int) -> int:
+        if not isinstance(self.init, str):
+            return 2048  # For the quartiles that bound the ridge.
+        per_component = 0 if covariance.is_diagonal(self._model) else 16 * n_features
+        return max(kmeans.sample_size(self._k, n_features), min(self._k * per_component, (1 << 25) // n_features))
+
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+        assert run.survey is not None
+        family = mixture.family_of(self._model, run.survey, self.reg_covar)
+        if isinstance(self.init, str):
+            fit = yield from mixture.mixture(family, run.survey, self._k, self.n_init, self.max_iter, self.tol, rng)
+        elif self._sides():
+            # As in mclust, the M-step from the labels belongs to the first iteration.
+            start = yield from mixture.from_labels(family, self._k, self.tol)
+            fit = yield from em.em(family, start, self.max_iter - 1, self.tol)
+            fit = fit._replace(n_iter=fit.n_iter + 1)
+        else:
+            means = run.space.forward(parameters.centres(self.init, self._k, len(family.centre)))
+            start = yield from mixture.from_means(family, means, self.tol)
+            fit = yield from em.em(family, start, self.max_iter, self.tol)
+        return self._attributes(family, fit)
+
+    def _attributes(self, family: em.Family, fit: em.Fit) -> Fitted:
+        rule = fit.mixture.rule
+        return {
+            "scaled_centers_": rule.means,
+            "scaled_covariances_": family.widen(
+                fit.mixture.covariances.values, self.reg_covar * family.variance.mean()
+            ),
+            "whitening_": rule.factors,
+            "log_constants_": rule.constants,
+            "weights_": fit.mixture.moments.shares,
+            "cluster_sizes_": fit.sums.sizes,
+            "log_likelihood_": float(fit.sums.score),
+            "lower_bound_": fit.likelihood,
+            "n_parameters_": covariance.count_parameters(family.model, self._k, len(family.varying)),
+            "collapsed_": np.array(mixture.collapsed(family, fit.mixture), np.int64),
+            "n_iter_": fit.n_iter,
+            "converged_": fit.converged,
+        }
+
+    def _concerns(self) -> list[str]:
+        if not len(self.collapsed_):
+            return []
+        return [
+            f"Only reg_covar keeps component{'s' * (len(self.collapsed_) > 1)} {listing(self.collapsed_.tolist())} from "
+            "collapsing, as happens with outliers, repeated values or too few distinct rows, so the likelihood is "
+            "inflated. Use fewer components, or a simpler covariance_type."
+        ]
+
+    @property
+    def _rule(self) -> SoftRule:
+        return SoftRule(self.scaled_centers_, self.whitening_, self.log_constants_)
+
+    @property
+    def means_(self) -> Array:
+        return self.cluster_centers_
+
+    def _covariances(self) -> Array:
+        """Variances (k, d) or matrices (k, d, d), in the data's units."""
+        values, factor = self.scaled_covariances_, self.scale_factor_
+        return values if factor is None else values / factor / (factor if values.ndim == 2 else factor[:, None])
+
+    @property
+    def covariances_(self) -> Array:
+        values = self._covariances()
+        if self.covariance_type == "tied":
+            return values[0]
+        if self.covariance_type == "spherical" and self.scale_factor_ is None:
+            return values.max(axis=1)
+        if values.ndim == 3 or self.covariance_type in ("diag", "spherical"):
+            return values
+        return values[:, None] * np.eye(values.shape[1])
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each row's probability of belonging to each component."""
+        return self._output(X, "probability", "memberships", wide=True)
+
+    def score_samples(self, X: Any) -> Any:
+        """Return each row's log-density."""
+        return self._output(X, "log_density", "scores")
+
+    def mahalanobis(self, X: Any) -> Any:
+        """Return each row's *squared* Mahalanobis distance to each component, as scikit-learn and R do."""
+        return self._output(X, "mahalanobis", "squared_distances", wide=True)
+
+    def _sums(self, X: Any, sample_weight: Any) -> Sums:
+        return self._read(X, Expect(self._fitted()._rule, 0), sample_weight)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the mean log-likelihood."""
+        sums = self._sums(X, sample_weight)
+        return float(sums.score / sums.sizes.sum())
+
+    def _bic(self, log_likelihood: float, n: float) -> float:
+        return float(self.n_parameters_ * np.log(n) - 2 * log_likelihood)
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """Return the Bayesian information criterion. Lower is better: mclust reports its negative."""
+        sums = self._sums(X, sample_weight)
+        return self._bic(sums.score, sums.sizes.sum())
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Return Akaike's information criterion. Lower is better."""
+        return float(-2 * self._sums(X, sample_weight).score + 2 * self.n_parameters_)
+
+    def icl(self, X: Any, sample_weight: Any = None) -> float:
+        """Return the integrated completed likelihood: BIC, plus a penalty for overlap. Lower is better."""
+        sums = self._sums(X, sample_weight)
+        return self._bic(sums.score + sums.certainty, sums.sizes.sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
+        """Draw rows from the mixture, and return them with their components. The default seed is the model's."""
+        covariances = self._fitted()._covariances()
+        rng = np.random.default_rng(parameters.seed_of(self.random_state if random_state is None else random_state))
+        counts = rng.multinomial(parameters.whole("n_samples", n_samples), self.weights_)
+        constant = ~self.whitening_.reshape(len(counts), self.n_features_in_, -1).any(axis=(0, 2))
+        rows = []
+        for count, mean, spread in zip(counts, self.means_, covariances):
+            noise = rng.standard_normal((count, len(mean))) * ~constant
+            root = np.sqrt(spread) if spread.ndim == 1 else np.linalg.cholesky(spread + np.diag(constant))
+            rows.append(mean + (noise * root if spread.ndim == 1 else noise @ root.T))
+        return np.concatenate(rows), np.repeat(np.arange(len(counts)), counts)

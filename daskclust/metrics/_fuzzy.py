@@ -1,0 +1,35 @@
+"""Indices of a fuzzy partition. Each takes one read, and holds no more than a few thousand rows' memberships."""
+
+from typing import Any
+
+from .._algorithms.fuzzy import Crispness, smallest_gap
+from .._estimators.fuzzy import FuzzyCMeans
+from .._kernels.jit import Array
+
+
+def _means(model: Any, X: Any, sample_weight: Any) -> Array:
+    if not hasattr(model, "predict_proba"):
+        raise ValueError(f"{type(model).__name__} has no memberships. Use FuzzyCMeans or GaussianMixture.")
+    sums = model._read(X, Crispness(model._fitted()._rule), sample_weight)
+    return sums[1:] / sums[0]
+
+
+def partition_coefficient(model: Any, X: Any, *, sample_weight: Any = None) -> float:
+    """Return the mean over rows of the sum of u^2: 1 for a crisp partition, and 1 / k for none at all."""
+    return float(_means(model, X, sample_weight)[0])
+
+
+def partition_entropy(model: Any, X: Any, *, sample_weight: Any = None) -> float:
+    """Return the mean over rows of the sum of -u log u: 0 for a crisp partition, and log k for none at all."""
+    return float(_means(model, X, sample_weight)[1])
+
+
+def xie_beni(model: Any, X: Any, *, sample_weight: Any = None) -> float:
+    """Return the mean fuzzy cost over the least squared distance between centres. Lower is better.
+
+    e1071's value is this divided by the number of rows.
+    """
+    if not isinstance(model, FuzzyCMeans) or len(model._fitted().scaled_centers_) < 2:
+        raise ValueError("The Xie-Beni index needs a FuzzyCMeans model with at least two clusters.")
+    cost, gap = _means(model, X, sample_weight)[2] / model._rule.factors[0, 0] ** 2, smallest_gap(model.scaled_centers_)
+    return float(cost / gap) if gap else float("inf")
