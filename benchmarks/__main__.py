@@ -12,7 +12,7 @@ import warnings
 
 from .harness import measure
 
-SUITES = ("kmeans", "sources")
+SUITES = ("kmeans", "soft", "family", "sources")
 
 
 def workloads():

@@ -11,6 +11,10 @@ __version__ = "0.1.0"
 ESTIMATORS = {
     "KMeans": "_estimators.kmeans",
     "SampledKMeans": "_estimators.kmeans",
+    "MiniBatchKMeans": "_estimators.online",
+    "KMedians": "_estimators.medoids",
+    "KMedoids": "_estimators.medoids",
+    "AgglomerativeClustering": "_estimators.agglomerative",
     "FuzzyCMeans": "_estimators.fuzzy",
     "GaussianMixture": "_estimators.mixture",
 }
@@ -39,12 +43,16 @@ if TYPE_CHECKING:
     from ._data.dataset import Dataset as Dataset
     from ._data.dataset import open as open
     from ._data.preflight import ClusterError as ClusterError
+    from ._estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from ._estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from ._estimators.kmeans import KMeans as KMeans
     from ._estimators.kmeans import SampledKMeans as SampledKMeans
     from ._estimators.labelling import exemplars as exemplars
     from ._estimators.labelling import write_labels as write_labels
+    from ._estimators.medoids import KMedians as KMedians
+    from ._estimators.medoids import KMedoids as KMedoids
     from ._estimators.mixture import GaussianMixture as GaussianMixture
+    from ._estimators.online import MiniBatchKMeans as MiniBatchKMeans
     from ._estimators.persistence import load as load
 
 

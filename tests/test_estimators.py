@@ -192,7 +192,7 @@ def test_save_and_pickle_hold_the_model_alone(model, tmp_path, client):
     assert max(len(pickled), (tmp_path / "model.npz").stat().st_size) < limit
     for copy in (dc.load(tmp_path / "model.npz"), pickle.loads(pickled)):
         assert copy.get_params() == model.get_params()
-        np.testing.assert_equal({k: v for k, v in vars(model).items() if k != "_labelled"}, vars(copy))
+        np.testing.assert_equal({k: v for k, v in vars(model).items() if not k.startswith("_labelled")}, vars(copy))
         np.testing.assert_array_equal(copy.predict(X), labels)
 
 
@@ -206,7 +206,7 @@ def test_exemplars(model):
     assert list(found.columns) == ["cluster", "row", "distance", "trip_id"]
     np.testing.assert_array_equal(found.trip_id, found.row * 7)
     for j, rows in found.groupby("cluster"):
-        order = 1 if isinstance(model, getattr(dc, "KMedians", ())) else 2
+        order = 1 if isinstance(model, dc.KMedians) else 2
         distances = np.linalg.norm(X - model.cluster_centers_[j], order, axis=1)
         np.testing.assert_array_equal(rows.row, np.argsort(distances)[:3])
         np.testing.assert_allclose(rows.distance, np.sort(distances)[:3], atol=1e-12)

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from daskclust._kernels import coarse, rows, simd
 from daskclust._kernels.draw import uniform
 from daskclust._kernels.interleave import interleave
-from daskclust._kernels.metric import Chebyshev, Manhattan, Squared
+from daskclust._kernels.metric import Chebyshev, Manhattan, Minkowski, Squared
 from daskclust._kernels.nearest import COST, WEIGHT, Search
 from daskclust._kernels.pairwise import pairwise
 from daskclust._kernels.seeding import plus_plus
@@ -71,6 +71,14 @@ def test_squares_that_leave_the_range_of_float32(size):
     values, points = values * np.float32(size), points * size
     expected = cdist(values, points, "sqeuclidean").argmin(axis=1)
     np.testing.assert_array_equal(Search(points, Squared()).labels(values), expected)
+
+
+def test_portable_minkowski():
+    values, points, _ = draw(300, 9, 7, np.float64)
+    values[0] = points[0]
+    expected = cdist(values, points, "minkowski", p=3.5) ** 3.5
+    np.testing.assert_allclose(pairwise(values, points, Minkowski(3.5)), expected, rtol=1e-13, atol=1e-40)
+    np.testing.assert_array_equal(Search(points, Minkowski(3.5)).labels(values.astype("f4")), expected.argmin(axis=1))
 
 
 def test_the_first_point_wins_a_tie():

@@ -12,28 +12,39 @@ from .._core.statistic import Statistic
 from .._kernels.jit import Array
 from .._kernels.metric import Metric, Squared
 from .._kernels.nearest import COST, WEIGHT, Search
-from .._kernels.pairwise import pairwise
 from .sampling import Draw, Lowest
 
 
 @dataclass(frozen=True, eq=False)
 class NearestRule:
-    """A fitted model as workers see it: a row belongs to its nearest anchor, or to that anchor's group."""
+    """A fitted model as workers see it: a row belongs to its nearest anchor, or to that anchor's group.
+
+    Where rows are precomputed distances, the anchors are the numbers of their columns.
+    """
 
     anchors: Array
     distance: Distance
     groups: Array | None = None
 
     @cached_property
-    def _search(self) -> Search:
+    def search(self) -> Search:
         return Search(self.anchors, self.distance.metric)
 
     def labels(self, values: Array) -> Array:
-        labels = self._search.labels(values)
+        is_given = self.distance.name == "precomputed"
+        labels = self.distances(values).argmin(axis=1) if is_given else self.search.labels(values)
         return labels if self.groups is None else self.groups.take(labels)
 
+    def nearest(self, values: Array) -> tuple[Array, Array]:
+        """Return each row's anchor, and its distance."""
+        if self.distance.name == "precomputed":
+            distances = self.distances(values)
+            return distances.argmin(axis=1), distances.min(axis=1)
+        labels, computed = self.search.nearest(values)
+        return labels, self.distance.finish(computed)
+
     def distances(self, values: Array) -> Array:
-        return self.distance.finish(pairwise(values, self.anchors, self.distance.metric))
+        return self.distance.to(self.anchors, values.dtype)(values)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,6 +72,12 @@ class Clusters(NamedTuple):
         return float(self.costs.sum())
 
     @property
+    def scatter(self) -> Array:
+        """The sum of squares of each cluster about its mean, if the costs are squared distances."""
+        explained = np.square(self.pulls).sum(axis=1) / np.where(self.weights > 0, self.weights, 1)
+        return np.maximum(self.costs - explained, 0)
+
+    @property
     def means(self) -> Array:
         """The mean of each cluster, or the centre of an empty one."""
         return self.centres + self.pulls / np.where(self.weights > 0, self.weights, 1)[:, None]
@@ -68,16 +85,65 @@ class Clusters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Assign(Centred, Statistic[Array]):
-    def compute(self, block: Block) -> Array:
+    def tally(self, block: Block) -> tuple[Array, Array]:
         labels, sums = self.search.tally(block.values, block.weights)
         block.notes["nearest"] = self.centres, labels
-        return sums
+        return labels, sums
+
+    def compute(self, block: Block) -> Array:
+        return self.tally(block)[1]
 
     def merge(self, a: Array, b: Array) -> Array:
         return a + b
 
     def finish(self, merged: Array) -> Clusters:
         return Clusters(self.centres, merged[:, WEIGHT], merged[:, COST], merged[:, : self.centres.shape[1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Within(Statistic[Array]):
+    """Sums of squares about `centres`, of the rows that `rule` gives to each."""
+
+    rule: Any
+    centres: Array
+
+    @cached_property
+    def _assign(self) -> Assign:
+        return Assign(centres=self.centres)
+
+    def compute(self, block: Block) -> Array:
+        labels = self.rule.labels(block.values)
+        if getattr(self.rule, "anchors", None) is self.centres:
+            block.notes["nearest"] = self.centres, labels
+        return self._assign.search.tally(block.values, block.weights, labels)[1]
+
+    def merge(self, a: Array, b: Array) -> Array:
+        return a + b
+
+    def finish(self, merged: Array) -> Clusters:
+        return self._assign.finish(merged)
+
+
+@dataclass(frozen=True, eq=False)
+class Costs(Statistic[Array]):
+    """For each anchor, the weight of its rows and the sum of their distances."""
+
+    rule: NearestRule
+
+    def compute(self, block: Block) -> Array:
+        labels, distances = self.rule.nearest(block.values)
+        k, weights = len(self.rule.anchors), block.masses
+        return np.array([np.bincount(labels, weights, k), np.bincount(labels, weights * distances, k)])
+
+    def merge(self, a: Array, b: Array) -> Array:
+        return a + b
+
+
+def group_means(points: Array, weights: Array, groups: Array) -> Array:
+    """Return the weighted mean of the points in each of the groups 0, 1, ..., which keeps equal values exact."""
+    means, totals = points[np.unique(groups, return_index=True)[1]], np.bincount(groups, weights)
+    np.add.at(means, groups, (points - means[groups]) * (weights / np.where(totals > 0, totals, 1)[groups])[:, None])
+    return means
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ class Family:
         wide = np.tile(
             np.full(d, fill) if values.ndim == 2 else fill * np.eye(d), (len(values), *[1] * (values.ndim - 1))
         )
-        wide[np.ix_(range(len(values)), *[self.varying] * (values.ndim - 1))] = values
+        wide[np.ix_(np.arange(len(values)), *[self.varying] * (values.ndim - 1))] = values
         return wide
 
     def moments(self, sums: Sums, about: Array) -> Moments:
@@ -79,7 +79,7 @@ class Family:
         first, second = sums.first, sums.second
         if len(self.varying) < len(self.centre):
             about, first = about[:, self.varying], first[:, self.varying]
-            second = second[np.ix_(range(len(second)), *[self.varying] * (second.ndim - 1))]
+            second = second[np.ix_(np.arange(len(second)), *[self.varying] * (second.ndim - 1))]
         weights = np.maximum(sums.weights, 1e-15 * sums.weights.sum())
         shift = first / weights[:, None]
         if second.ndim == 2:

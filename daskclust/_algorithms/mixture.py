@@ -12,7 +12,7 @@ from .._kernels.metric import Squared
 from .._kernels.nearest import Search
 from .._kernels.soft import MEANS
 from .covariance import is_diagonal
-from .em import CollapseError, Family, Fit, Mixture, em, from_partition
+from .em import CollapseError, Family, Fit, Mixture, Moments, em, from_partition
 from .kmeans import order_of, thinking_sample
 from .soft import NEAREST, Expect, SoftRule
 from .split_merge import seeds, split_and_merge
@@ -115,7 +115,7 @@ def in_order(mixture: Mixture) -> Mixture:
         values=values[order], volumes=None if volumes is None else volumes[order]
     )
     rule = SoftRule(rule.means[order], rule.factors[order], rule.constants[order])
-    return Mixture(moments._make(array[order] for array in moments), covariances, rule)
+    return Mixture(Moments._make(array[order] for array in moments), covariances, rule)
 
 
 def mixture(

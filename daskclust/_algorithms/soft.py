@@ -1,5 +1,6 @@
 """What mixtures and fuzzy c-means share: a rule that gives memberships, and the sums of one step."""
 
+import operator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -80,7 +81,7 @@ class Expect(Statistic[Sums]):
         return Sums(weighted_sum(swept.scores, block.weights), certainty, sizes, *swept[4:])
 
     def merge(self, a: Sums, b: Sums) -> Sums:
-        return Sums._make(x + y for x, y in zip(a, b))
+        return Sums._make(map(operator.add, a, b))
 
 
 def weighted_sum(values: Array, weights: Array | None) -> float:

@@ -10,23 +10,47 @@ from .._core.memory import pieces, solve
 from .._core.threads import thread_map
 from .._kernels.draw import pick_within
 from .._kernels.jit import Array
+from .._kernels.linkage import components
 from .._kernels.metric import Squared
 from .._kernels.nearest import Search
 from .._kernels.rows import normalise
 from .._kernels.seeding import plus_plus
-from .._kernels.ward import components, ward
-from .assignment import Clusters
+from .._kernels.ward import ward
+from .assignment import Clusters, group_means
 from .lloyd import lloyd
 from .sampling import thin
 
 _MAX_ROUNDS = 30
 _GAIN = 1e-3  # A round that lowers the cost by a smaller share counts as a failure.
 _LLOYD_TOL = 1e-4
+_SEEDING_WORK = 1 << 26  # Values that greedy seeding may sweep.
 
 
-def seeds(sample: Block, k: int, rng: np.random.Generator) -> Array:
-    """Return k rows chosen by greedy k-means++."""
-    return sample.values[plus_plus(sample.values, sample.masses, k, rng)].astype(np.float64)
+def seeds(sample: Block, k: int, rng: np.random.Generator, beside: Array | None = None) -> Array:
+    """Return k rows, drawn by squared distance from each other and from the points `beside`.
+
+    Greedy k-means++ sweeps the sample once for each seed. When that is too slow, seeds are drawn in growing rounds.
+    """
+    n_greedy = min(k, max(_SEEDING_WORK // sample.values.size, 16)) if beside is None else 0
+    chosen = [plus_plus(sample.values, sample.masses, n_greedy, rng)] if beside is None else []
+    newest, closest, count = (
+        sample.values[chosen[0]] if beside is None else beside,
+        np.full(len(sample), np.inf),
+        n_greedy,
+    )
+    while count < k:
+        closest = np.minimum(closest, _nearest(sample, newest)[1])
+        keys = -closest * sample.masses / rng.exponential(size=len(sample))
+        size = min(max(count // 3, 4), k - count)
+        chosen.append(np.resize(np.argpartition(keys, min(size, len(keys)) - 1)[:size], size))
+        newest, count = sample.values[chosen[-1]], count + size
+    return sample.values[np.concatenate(chosen)].astype(np.float64)
+
+
+def _nearest(sample: Block, centres: Array) -> tuple[Array, ...]:
+    search = Search(centres, Squared())
+    found = thread_map(lambda piece: search.nearest(piece.values), pieces(sample, len(centres)))
+    return tuple(map(np.concatenate, zip(*found)))
 
 
 def rough(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Clusters:
@@ -48,7 +72,8 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
         if k == 1 or best.cost == 0 or failures_left == 0:
             break
         doubled = solve(lloyd(_split(sample, best.centres, rng), 2, 0, unit), sample, 2 * k).clusters
-        trial = settle(_merge(doubled, k, unit))
+        merged = merge(doubled.means, doubled.weights, k)[0]
+        trial = settle(normalise(merged) if unit else merged)
         failures_left = patience if trial.cost < (1 - _GAIN) * best.cost else failures_left - 1
         if trial.cost < (1 - 1e-9) * best.cost:
             best = trial
@@ -57,17 +82,13 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
 
 def _split(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Add to the centres one row of each cluster, drawn by squared distance."""
-    search = Search(centres, Squared())
-    found = thread_map(lambda piece: search.nearest(piece.values), pieces(sample, len(centres)))
-    labels, distances = map(np.concatenate, zip(*found))
+    labels, distances = _nearest(sample, centres)
     picked = pick_within(labels, distances * sample.masses, rng.random(len(centres)))
     return np.concatenate([centres, sample.values[picked[picked >= 0]]])
 
 
-def _merge(clusters: Clusters, k: int, unit: bool) -> Array:
-    """Return k centres, by merging the clusters whose union adds least to the cost."""
-    means, weights = clusters.means, np.maximum(clusters.weights, 1e-12 * clusters.weights.max())
-    group = components(ward(means, weights)[0][: len(means) - k], len(means))
-    centres = means[np.unique(group, return_index=True)[1]]
-    np.add.at(centres, group, (means - centres[group]) * (weights / np.bincount(group, weights)[group])[:, None])
-    return normalise(centres) if unit else centres
+def merge(means: Array, weights: Array, k: int) -> tuple[Array, Array]:
+    """Merge the clusters whose union adds least to the cost, down to k. Returns the means, and where each went."""
+    weights = np.maximum(weights, 1e-12 * weights.max())
+    groups = components(ward(means, weights)[0][: len(means) - k], len(means))
+    return group_means(means, weights, groups), groups

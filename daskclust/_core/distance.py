@@ -1,13 +1,18 @@
 """Distances by name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.metric import Chebyshev, Manhattan, Metric, Squared
+from .._kernels.metric import Chebyshev, Manhattan, Metric, Minkowski, Squared
+from .._kernels.pairwise import measurer
 
-_KERNELS: dict[str, Metric] = {"manhattan": Manhattan(), "chebyshev": Chebyshev()}
+METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed")
+_ORDERS = {"manhattan": 1, "chebyshev": np.inf}
+_KERNELS: dict[float, Metric] = {1: Manhattan(), 2: Squared(), np.inf: Chebyshev()}
 
 
 @dataclass(frozen=True)
@@ -15,16 +20,31 @@ class Distance:
     """A distance between scaled rows. Under cosine those have unit length, so 1 - cos = |x - y|^2 / 2."""
 
     name: str = "euclidean"
+    p: float = 2
 
     @property
     def metric(self) -> Metric:
         """What the kernels compute. It orders pairs as the distance does."""
-        return _KERNELS.get(self.name, Squared())
+        order = self.p if self.name == "minkowski" else _ORDERS.get(self.name, 2)
+        return _KERNELS.get(order) or Minkowski(float(order))
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether mean distances follow from clusters' moments."""
+        return self.name in ("sqeuclidean", "cosine")
 
     def finish(self, computed: Array) -> Array:
         """Turn the kernels' values into distances, in place."""
-        if self.name == "euclidean":
-            return np.sqrt(computed, out=computed)
         if self.name == "cosine":
             computed /= 2
+        elif not self.is_quadratic and (order := self.metric.p) != 1:
+            computed **= 1 / order
         return computed
+
+    def to(self, points: Array, dtype: Any) -> Callable[[Array], Array]:
+        """Return a function that gives rows x points distances. With a precomputed matrix, points are row numbers."""
+        if self.name == "precomputed":
+            return lambda values: values.take(points, axis=1)
+        dtype = np.float64 if isinstance(self.metric, Minkowski) else dtype  # High powers leave float32's range.
+        measure = measurer(points, dtype, self.metric)
+        return lambda values: self.finish(measure(values.astype(dtype, copy=False)))

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any, Protocol
 
 from .block import Block
-from .errors import DataError, listing
+from .errors import NoRowsError, listing
 from .journal import Journal
 from .progress import Advance, Progress
 from .screening import Census, Screening
@@ -63,9 +63,9 @@ class Driver:
     def _read(self, statistic: Statistic[Any], progress: Progress) -> Any:
         read = partial(self._rows.reduce, Pass(statistic))
         self.census, result = self._step(statistic.title, statistic, read, progress)
-        if self.census.used < self._fewest:
+        if self.census.used < (fewest := max(self._fewest, 1)):
             why = self.skipped() or "Rows whose sample weight is zero do not count."
-            raise DataError(f"Only {self.census.used} rows can be used, and at least {self._fewest} are needed. {why}")
+            raise NoRowsError(f"Only {self.census.used} rows can be used, and at least {fewest} are needed. {why}")
         return statistic.finish(result)
 
     def _step(self, title: str, question: Any, read: Callable[[Advance], Any], progress: Progress) -> Any:

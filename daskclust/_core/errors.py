@@ -11,6 +11,10 @@ class DataError(ValueError):
     """The input cannot be used as it is. The message names the file, column or row."""
 
 
+class NoRowsError(DataError):
+    """Too few rows can be used."""
+
+
 class ClusteringWarning(UserWarning):
     """The fit succeeded, but its result may not be what was wanted."""
 

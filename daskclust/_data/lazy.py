@@ -48,6 +48,13 @@ def features(source: Source) -> Any:
     return _frame_features(source, apply) if _is_frame(source.collection) else _lazily(source, apply, "features")
 
 
+def in_memory(source: Source) -> Array:
+    """Return the decoded values of a source that is in memory, without a copy where possible."""
+    if source.is_free_to_keep:
+        return source.arrays[0]  # type: ignore[attr-defined]
+    return _at_once(source, _Apply(_reader(source), _values, source.features.dtype, source.features.count))
+
+
 def _values(block: Block) -> Array:
     return block.values
 

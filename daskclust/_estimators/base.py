@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._algorithms.assignment import Assign, Clusters, NearestRule
+from .._algorithms.assignment import NearestRule
 from .._core.distance import Distance
 from .._core.errors import DataError, warn
 from .._core.rowmap import RowMap
@@ -39,7 +39,7 @@ class Model(BaseEstimator, ABC):
 
     @property
     def _depends_on_units(self) -> bool:
-        return True
+        return self._distance.name != "precomputed"
 
     @abstractmethod
     def _check(self, n_features: int) -> None:
@@ -59,7 +59,7 @@ class Model(BaseEstimator, ABC):
 
     @property
     def _distance(self) -> Distance:
-        return Distance(getattr(self, "metric", "euclidean"))
+        return Distance(getattr(self, "metric", "euclidean"), getattr(self, "p", 2))
 
     @property
     def _space(self) -> Space:
@@ -127,7 +127,7 @@ class Model(BaseEstimator, ABC):
         )
 
     def _adopt(self, fitted: Fitted, run: Run) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_labelled"]:
+        for name in [name for name in vars(self) if name.endswith("_") or name.startswith("_labelled")]:
             delattr(self, name)
         features, sizes = run.source.features, fitted["cluster_sizes_"]
         self.cluster_centers_ = run.space.backward(fitted["scaled_centers_"]).copy()
@@ -145,16 +145,21 @@ class Model(BaseEstimator, ABC):
 
     def _finish(self, run: Run) -> None:
         """Label the rows if they are in memory, and give the warnings."""
-        source, rule = run.source, self._rule
-        self._labelled: Any = source
-        if source.eager:
-            by_centre = isinstance(rule, NearestRule) and rule.groups is None
-            noted = run.scan.noted_labels(rule.anchors) if by_centre else None
-            self._labelled = self._map(source, self._label_map) if noted is None else source.wrap(noted, "cluster")
+        self._label_fitted_rows(run)
         for message in filter(
             None, [run.driver.skipped(), run.dominance() * self._depends_on_units, *self._concerns()]
         ):
             warn(message + " They are labelled -1." * message.startswith("Skipped"))
+
+    def _label_fitted_rows(self, run: Run) -> None:
+        self._labelled: Any = self._nearest(run, self._rule) if run.source.eager else run.source
+
+    def _nearest(self, run: Run, rule: Any) -> Any:
+        """Label rows in memory, from the last pass if that found their nearest anchors already."""
+        source, noted = run.source, run.scan.noted_labels(rule.anchors) if isinstance(rule, NearestRule) else None
+        if noted is None:
+            return map_rows(source, self._row_map(source, "cluster", rule.labels, np.int32))
+        return source.wrap(noted, "cluster")
 
     def _concerns(self) -> list[str]:
         found, k = np.count_nonzero(self.cluster_sizes_), len(self.cluster_sizes_)
@@ -179,14 +184,9 @@ class Model(BaseEstimator, ABC):
         """Fit, and return `labels_`."""
         return self.fit(X, y, sample_weight, checkpoint).labels_
 
+    @abstractmethod
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the objective on `X`, in scaled units, so that higher is better."""
-        return -self._cost(
-            self._read(X, Assign(centres=self._fitted().scaled_centers_, metric=self._distance.metric), sample_weight)
-        )
-
-    def _cost(self, clusters: Clusters) -> float:
-        return clusters.cost / 2 if self._distance.name == "cosine" else clusters.cost
+        """Judge the model on `X` by its own objective, in scaled units. Higher is better."""
 
     def save(self, path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> None:
         """Write the model to one small file, which `daskclust.load` reads."""
@@ -236,11 +236,12 @@ class Model(BaseEstimator, ABC):
         return map_rows(source, self._row_map(source, name, getattr(self._rule, method), width=width))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_labelled"}
+        return {name: value for name, value in super().__getstate__().items() if not name.startswith("_labelled")}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._distance.name == "precomputed"
+        tags.input_tags.allow_nan = not tags.input_tags.pairwise
         return tags
 
 

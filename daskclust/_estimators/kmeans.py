@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from .._algorithms import kmeans
+from .._algorithms.assignment import Assign, Clusters
 from .._algorithms.lloyd import Fit, lloyd
 from .._core.statistic import Algorithm
 from .._kernels.jit import Array
@@ -25,6 +26,14 @@ class CentreModel(TransformerMixin, Clusterer):
         """Name the columns of `transform`."""
         k = len(self._fitted().cluster_centers_)
         return np.array([f"{type(self).__name__.lower()}{j}" for j in range(k)], object)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia on `X`, so that higher is better."""
+        assign = Assign(centres=self._fitted().scaled_centers_, metric=self._distance.metric)
+        return -self._cost(self._read(X, assign, sample_weight))
+
+    def _cost(self, clusters: Clusters) -> float:
+        return clusters.cost / 2 if self._distance.name == "cosine" else clusters.cost
 
     def _attributes(self, fit: Fit) -> Fitted:
         return {

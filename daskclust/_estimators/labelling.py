@@ -103,6 +103,8 @@ def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None
     source, kept = with_kept(model, X, keep)
     if clash := {"cluster", "row", "distance"} & set(kept):
         raise DataError(f"Column {clash.pop()!r} cannot be kept, since the result has its own column of that name.")
+    if model._distance.name == "precomputed":
+        raise ValueError("exemplars needs features, and this model has a precomputed matrix.")
     centres = model._space.forward(model.cluster_centers_)
     statistic = Exemplars(n, len(centres), model._rule, centres, model._distance, keep=tuple(kept))
     with start_run(source, space=model._space, keep=False) as run:

@@ -100,8 +100,8 @@ class GaussianMixture(DensityMixin, Model):
             )
         if not covariance.is_diagonal(self._model) and (size := self._k * n_features**2) > MOST_COVARIANCE_VALUES:
             raise ValueError(
-                f"{self._k:,} covariances of {n_features:,} x {n_features:,} need {size / 2**27:,.1f} GiB for each copy, "
-                "and the limit is 0.25. Use a diagonal covariance_type, such as 'diag' or 'spherical', or fewer features."
+                f"{self._k:,} covariances of {n_features:,} x {n_features:,} need {size / 2**27:,.1f} GiB, "
+                "and the limit is 0.25. Use a diagonal covariance_type, such as 'diag', or fewer features."
             )
         if isinstance(self.init, str):
             parameters.choice("init", self.init, ("auto",))
@@ -165,9 +165,9 @@ class GaussianMixture(DensityMixin, Model):
         if not len(self.collapsed_):
             return []
         return [
-            f"Only reg_covar keeps component{'s' * (len(self.collapsed_) > 1)} {listing(self.collapsed_.tolist())} from "
-            "collapsing, as happens with outliers, repeated values or too few distinct rows, so the likelihood is "
-            "inflated. Use fewer components, or a simpler covariance_type."
+            f"Only reg_covar keeps component{'s' * (len(self.collapsed_) > 1)} {listing(self.collapsed_.tolist())} "
+            "from collapsing, as happens with outliers, repeated values or too few distinct rows. The likelihood "
+            "is inflated. Use fewer components, or a simpler covariance_type."
         ]
 
     @property

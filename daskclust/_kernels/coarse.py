@@ -116,7 +116,7 @@ def _score(rows: Array, r: int, points: Array, j: int, terms: Array) -> float:
     stride, product = rows.shape[1], full(rows, 0.0)
     for f in range(0, stride, _LANES):
         product = fma(load(rows, r * stride + f), load(points, j * stride + f), product)
-    return item(terms, terms.shape[1] + j) - total(product)  # type: ignore[no-any-return]
+    return item(terms, terms.shape[1] + j) - total(product)
 
 
 @inline

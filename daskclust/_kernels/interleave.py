@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Array, kernel
+from .jit import Array, inline, kernel
 from .simd import Vector, pointer, transpose_quads
 
 _STEP = 64  # Rows at a time, so that their output stays in the L1 cache.
@@ -55,6 +55,11 @@ def _move_square(typing: Any, out: Any, position: Any, stride: Any, addresses: A
 
 @kernel
 def _interleave(addresses: Array, out: Array) -> None:
+    columns_to_rows(addresses, out)
+
+
+@inline
+def columns_to_rows(addresses: Array, out: Array) -> None:
     n, d = out.shape
     squared = n - n % 4 if d >= 4 else 0
     for start in range(0, squared, _STEP):

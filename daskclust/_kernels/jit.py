@@ -15,7 +15,7 @@ Array = NDArray[Any]
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 # Numba invalidates a cached kernel only when its own file changes, and kernels inline these.
-_SHARED = ("jit.py", "simd.py", "elementary.py", "metric.py", "tile.py")
+_SHARED = ("jit.py", "simd.py", "elementary.py", "interleave.py", "metric.py", "tile.py")
 _STAMP = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED)).hexdigest()
 
 
@@ -48,6 +48,12 @@ def frozen(array: Array) -> Array:
 def optional(weights: Array | None) -> Array:
     """Return weights as kernels take them: empty when every row counts once."""
     return _NO_WEIGHTS if weights is None else frozen(weights)
+
+
+@inline
+def item_or_one(weights: Array, i: int) -> float:
+    """Return a row's weight from what `optional` gave."""
+    return weights[np.uint64(i)] if len(weights) else 1.0
 
 
 _NO_WEIGHTS = frozen(np.empty(0))

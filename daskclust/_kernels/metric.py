@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload
 
+from .elementary import exp, log
 from .simd import absolute, byte_dot, fma, largest, maximum, total
 
 
@@ -36,13 +37,18 @@ class Chebyshev(NamedTuple):
     p: float = 1.0
 
 
-Metric = Squared | Dot | ByteDot | Manhattan | Chebyshev
+class Minkowski(NamedTuple):
+    p: float
+
+
+Metric = Minkowski | Squared | Dot | ByteDot | Manhattan | Chebyshev
 
 _TERMS = {
     Squared: lambda metric, sofar, x, c: fma(x - c, x - c, sofar),
     Dot: lambda metric, sofar, x, c: fma(x, c, sofar),
     ByteDot: lambda metric, sofar, x, c: byte_dot(sofar, x, c),
     Manhattan: lambda metric, sofar, x, c: sofar + absolute(x - c),
+    Minkowski: lambda metric, sofar, x, c: sofar + exp(log(absolute(x - c)) * metric.p),
     Chebyshev: lambda metric, sofar, x, c: maximum(sofar, absolute(x - c)),
 }
 _OPTIONS = {"forceinline": True}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import coarse
-from .jit import Array, frozen, helper, inline, kernel, optional
+from .jit import Array, frozen, helper, inline, item_or_one, kernel, optional
 from .metric import Dot, Metric, Squared, add_term, combine
 from .simd import (
     OCTET,
@@ -156,7 +156,7 @@ def _assign(
     spare = spare_rows(values)
     sums = aligned(add * k * (stride + OCTET), np.float64).reshape(add * k, stride + OCTET)
     limits = np.finfo(values.dtype)
-    slack, floor = (d + 4) * limits.eps * ranking.p, limits.tiny / limits.eps
+    slack, floor = (d + 4 + 64 * (ranking.p > 1)) * limits.eps * ranking.p, limits.tiny / limits.eps
     mask = _own_features(d)
     for start in range(0, n, w):
         rows, at = tile_rows(values, start, spare, w)
@@ -179,7 +179,7 @@ def _assign(
         if add:
             for r in range(count):
                 label = np.uint32(item(found, r))
-                weight = item(weights, start + r) if len(weights) else 1.0
+                weight = item_or_one(weights, start + r)
                 distance = _distance(rows, at + r * d, exact, np.intp(label), mask, metric, sums, weight)
                 sums[label, np.uint64(stride + OCTET + WEIGHT)] += weight
                 sums[label, np.uint64(stride + OCTET + COST)] += weight * distance
@@ -209,7 +209,7 @@ def _add_by_label(values: Array, weights: Array, exact: Array, metric: Metric, l
         for f in range(0, d, 64 // values.itemsize):
             prefetch(values, order[position + 1] * d + f)
         rows, at = tile_rows(values, i, spare, 1)
-        j, weight = int(labels[i]), item(weights, i) if len(weights) else 1.0
+        j, weight = int(labels[i]), item_or_one(weights, i)
         distance = _distance(rows, at, exact, j, mask, metric, sums, weight)
         sums[j, WEIGHT] += weight
         sums[j, COST] += weight * distance

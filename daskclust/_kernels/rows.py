@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, frozen, kernel, optional
+from .jit import Array, frozen, item_or_one, kernel, optional
 from .simd import OCTET, fma, full_octet, item, load_octet, maximum, minimum, store, total, width
 from .tile import spare_rows, tile_rows
 
@@ -73,7 +73,7 @@ def _moments(values: Array, weights: Array, sums: Array) -> None:
             origin = load_octet(sums, 4 * stride + f)
             for r in range(min(width(values), n - start)):
                 x = load_octet(rows, at + r * d + f)
-                weighted = (x - origin) * (item(weights, start + r) if len(weights) else 1.0)
+                weighted = (x - origin) * item_or_one(weights, start + r)
                 linear += weighted
                 square = fma(weighted, x - origin, square)
                 low, high = minimum(low, x), maximum(high, x)

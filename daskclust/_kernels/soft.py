@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .elementary import exp, log
-from .jit import Array, frozen, inline, kernel, optional
+from .jit import Array, frozen, inline, item_or_one, kernel, optional
 from .simd import (
     OCTET,
     fma,
@@ -265,9 +265,7 @@ def _sweep(
                 bits &= ~np.uint64(0) >> np.uint64(64 - min(w, count - t * w))
                 while bits:
                     r, bits = lowest_bit(bits), bits & (bits - np.uint64(1))
-                    share = item(shares, (t * k + j) * w + r) * (
-                        item(weights, start + t * w + r) if len(weights) else 1.0
-                    )
+                    share = item(shares, (t * k + j) * w + r) * item_or_one(weights, start + t * w + r)
                     places[found], masses[found] = at + (t * w + r) * d, share
                     found, mass = found + np.uint64(1), mass + share
             if found:

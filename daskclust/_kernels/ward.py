@@ -80,25 +80,3 @@ def _ward(means: Array, weights: Array) -> tuple[Array, Array]:
             for f in range(d):
                 tiles[(s // w * d + f) * w + s % w] = means[cluster, f]
     return pairs, costs
-
-
-@kernel
-def components(pairs: Array, n: int) -> Array:
-    """Label n points 0, 1, ... by the groups that `pairs` join, in order of each group's first point."""
-    parent = np.empty(n, np.int64)
-    for i in range(n):
-        parent[i] = i
-    for i in range(len(pairs)):
-        a, b = pairs[i, 0], pairs[i, 1]
-        while parent[a] != a:
-            parent[a] = a = parent[parent[a]]
-        while parent[b] != b:
-            parent[b] = b = parent[parent[b]]
-        parent[max(a, b)] = min(a, b)
-    count = 0
-    for i in range(n):
-        if parent[i] == i:
-            parent[i], count = count, count + 1
-        else:
-            parent[i] = parent[parent[i]]
-    return parent

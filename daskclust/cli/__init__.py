@@ -12,6 +12,10 @@ from .terminal import note, noted_warnings
 ALGORITHMS = {
     "kmeans": "KMeans",
     "sampled": "SampledKMeans",
+    "minibatch": "MiniBatchKMeans",
+    "kmedians": "KMedians",
+    "kmedoids": "KMedoids",
+    "agglomerative": "AgglomerativeClustering",
     "fuzzy": "FuzzyCMeans",
     "gmm": "GaussianMixture",
 }
@@ -67,8 +71,15 @@ _parameters = _options(
     click.option("--tol", type=float, help="Stop when a step gains less than this."),
     click.option("--oversampling-factor", type=float, help="For k-means||."),
     click.option("--init-rounds", type=int, help="For k-means||."),
-    click.option("--sample-size", type=int, help="For sampled."),
+    click.option("--sample-size", type=int, help="For sampled and kmedoids."),
     click.option("--sampling", metavar="NAME", help="For sampled: sensitivity or uniform."),
+    click.option("--batch-size", type=int, help="For minibatch."),
+    click.option("--decay", type=float, help="For minibatch: how much of its past each step keeps."),
+    click.option("--p", "-p", "p", type=float, help="For --metric minkowski."),
+    click.option("--linkage", metavar="NAME", help="For agglomerative: ward, single, complete, average, ..."),
+    click.option("--distance-threshold", type=float, help="For agglomerative: cut here, in place of -k."),
+    click.option("--summary", metavar="NAME", help="For agglomerative: microclusters or sample."),
+    click.option("--summary-size", type=int, help="For agglomerative: the number of leaves."),
     click.option("--m", "-m", "m", type=float, help="For fuzzy: the fuzziness, above 1."),
     click.option("--covariance-type", metavar="NAME", help="For gmm: full, tied, diag, spherical, or EII to VVV."),
     click.option("--reg-covar", type=float, help="For gmm: the share of the variance added to each diagonal."),
@@ -92,7 +103,7 @@ def demo(out: str) -> None:
 
 @command_line.command()
 @click.argument("data")
-@click.option("-k", "k", required=True, type=int, metavar="K", help="The number of clusters.")
+@click.option("-k", "k", type=int, metavar="K", help="The number of clusters.")
 @click.option("--out", required=True, metavar="DIR", help="A folder or URL for the model, labels and summary.")
 @click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), default="kmeans", show_default=True)
 @_reading
@@ -104,6 +115,8 @@ def demo(out: str) -> None:
 @_json
 def fit(**options: Any) -> None:
     """Cluster DATA and label its rows. Run again after an interruption, it resumes."""
+    if options["k"] is None and options["distance_threshold"] is None:
+        raise click.UsageError("Missing option '-k'.")
     from .fit import run_fit
 
     run_fit(**options)

@@ -1,0 +1,121 @@
+"""`MiniBatchKMeans`."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._algorithms import kmeans, online
+from .._algorithms.assignment import Assign
+from .._algorithms.lloyd import Fit
+from .._algorithms.online import Centres, Stream
+from .._core.errors import NoRowsError
+from .._core.memory import solve
+from .._core.space import Space
+from .._core.statistic import Algorithm, ask
+from .._data.dataset import source_of
+from . import parameters
+from .base import Fitted, named
+from .kmeans import CentreModel, check_iteration, given_centres
+from .run import Run, start_run
+
+
+class MiniBatchKMeans(CentreModel):
+    """k-means by stochastic steps, for a dataset (`fit`) or for a stream that is seen once (`partial_fit`).
+
+    Parameters
+    ----------
+    n_clusters, scale, random_state
+        As for `KMeans`. A stream takes its scaling from its first batch.
+    init
+        `"auto"`, or an array of centres. Given centres are only ever moved, never chosen again.
+    batch_size
+        Rows in each step of `fit`. Each call of `partial_fit` is one step.
+    decay
+        Each step first multiplies the weight of all earlier rows by this. 1 never forgets, and 0.9 remembers about
+        ten steps.
+    max_iter
+        The most rounds in `fit`. Each steps through a fresh shuffled sample of the whole input.
+    tol
+        `fit` stops when moving the centres to their clusters' means would lower the cost by less than this share.
+
+    Attributes
+    ----------
+    inertia_, labels_
+        Of all rows after `fit`, and of the last batch after `partial_fit`.
+    cluster_sizes_
+        After `partial_fit`, the weight that each centre stands for, with decay.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "auto",
+        batch_size: int = 4096,
+        decay: float = 1.0,
+        max_iter: int = 20,
+        tol: float = 5e-3,
+        scale: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.batch_size = batch_size
+        self.decay = decay
+        self.max_iter = max_iter
+        self.tol = tol
+        self.scale = scale
+        self.random_state = random_state
+
+    def _check(self, n_features: int) -> None:
+        check_iteration(self, n_features, ("auto",))
+        parameters.whole("batch_size", self.batch_size)
+        parameters.number("decay", self.decay, 0, 1)
+
+    def _sample_size(self, n_features: int) -> int:
+        return max(min(kmeans.sample_size(self._k, n_features), max(16_384, 256 * self._k)), self.batch_size)
+
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+        settings = self.batch_size, self.decay, self.max_iter, self.tol
+        fit = yield from online.minibatch(run.sample, self._k, given_centres(self, run), *settings, rng)
+        centres = Centres(fit.clusters.centres, fit.clusters.weights, fit.clusters.costs)
+        return self._attributes(fit) | _saved(Stream(centres, centres, centres.weights.sum()), fit.n_iter)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one step on the rows of `X`, which may be lazy, and may be of any size after the first call."""
+        is_first, carry = not hasattr(self, "stream_"), named(sample_weight)
+        source = source_of(X, carry=carry) if is_first else self._matched(X, carry)
+        self._validate(source)
+        space, seed, steps = (Space(), self.random_state, 0) if is_first else (self._space, self.seed_, self.n_steps_)
+        fewest, before = self._k if is_first else 0, (0, 0) if is_first else (self.n_passes_, self.n_rows_skipped_)
+        with start_run(source, space=space, fewest=fewest, weights=sample_weight, random_state=seed) as run:
+            rng = run.rng(2, steps)
+            if is_first:
+                sample = run.look(self._sample_size(source.features.count), self.scale).sample
+                stream = online.begin(sample.block, self._k, given_centres(self, run), rng)
+            else:
+                centres, micro, *weights = self.stream_
+                stream = Stream(Centres(*centres), Centres(*micro), *weights)
+            try:
+                stream, sample = run.solve(online.take_in(stream, self.decay, isinstance(self.init, str), rng))
+            except NoRowsError:  # A stream may have batches with nothing usable in them.
+                self.n_rows_skipped_ += run.driver.census.skipped
+                self._finish(run)
+                return self
+            n_passes, assign = run.driver.n_passes, ask(Assign(centres=stream.centres.means))
+            clusters = run.solve(assign) if source.eager else solve(assign, sample.block, self._k)
+            fitted = self._attributes(Fit(clusters._replace(weights=stream.centres.weights), steps + 1, False))
+            run.is_weighted |= self.decay < 1 or (not is_first and self.cluster_sizes_.dtype.kind == "f")
+            names = {name: getattr(self, name) for name in ("feature_names_in_", "columns_in_") if hasattr(self, name)}
+            self._adopt(fitted | _saved(stream, steps + 1), run)
+            vars(self).update(names)  # type: ignore[attr-defined]
+            self.n_passes_, self.n_rows_skipped_ = before[0] + n_passes, before[1] + self.n_rows_skipped_
+            self._finish(run)
+        return self
+
+    def _concerns(self) -> list[str]:
+        return super()._concerns() if self.converged_ else []  # A stream may fill its other clusters later.
+
+
+def _saved(stream: Stream, n_steps: int) -> Fitted:
+    return {"stream_": (tuple(stream.centres), tuple(stream.micro), *map(float, stream[2:])), "n_steps_": n_steps}
