@@ -28,14 +28,18 @@ _HOMES = ESTIMATORS | {
     "load": "_estimators.persistence",
     "local_cluster": "_data.cluster",
     "open": "_data.dataset",
+    "select_k": "selection",
+    "select_mixture": "selection",
+    "Selection": "selection",
     "write_labels": "_estimators.labelling",
 }
-_MODULES = ("datasets", "metrics")
+_MODULES = ("datasets", "metrics", "plot")
 __all__ = [name for name in (*_HOMES, *_MODULES) if name != "open"]  # `import *` must not hide the built-in.
 
 if TYPE_CHECKING:
     from . import datasets as datasets
     from . import metrics as metrics
+    from . import plot as plot
     from ._core.errors import ClusteringWarning as ClusteringWarning
     from ._core.errors import DataError as DataError
     from ._core.journal import CheckpointError as CheckpointError
@@ -54,6 +58,9 @@ if TYPE_CHECKING:
     from ._estimators.mixture import GaussianMixture as GaussianMixture
     from ._estimators.online import MiniBatchKMeans as MiniBatchKMeans
     from ._estimators.persistence import load as load
+    from .selection import Selection as Selection
+    from .selection import select_k as select_k
+    from .selection import select_mixture as select_mixture
 
 
 def __getattr__(name: str) -> Any:

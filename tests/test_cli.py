@@ -34,7 +34,7 @@ def test_fit_predict_info(capsys, tmp_path, store, algorithm):
         4,
         dc.__version__,
     )
-    assert sorted(os.listdir(out)) == ["labels.zarr", "model.npz", "summary.json"]
+    assert sorted(os.listdir(out)) == ["labels.zarr", "model.npz", "report.html", "summary.json"]
     again = getattr(dc, summary["estimator"])(4, random_state=summary["seed"]).fit(store)
     np.testing.assert_array_equal(dc.load(out / "model.npz").cluster_centers_, again.cluster_centers_)
     assert run_cli(capsys, "predict", out / "model.npz", store, "--out", tmp_path / "more")[0] == 0
@@ -68,6 +68,11 @@ def test_kept_and_weight_columns_are_not_features(capsys, tmp_path):
         (["in", "-k", 3, "--metric", "hamming"], "metric must be one of"),
         (["in", "-k", 3, "--sampling", "uniform"], "--sampling does not apply"),
         (["in", "-k", 3, "--variable", "v"], "--variable does not apply"),
+        (["in", "-k", "5:2"], "rising range"),
+        (["in", "-k", 3, "--criterion", "dunn"], "Give a range"),
+        (["in", "-k", "2:4", "--criterion", "adjusted_rand"], "--truth"),
+        (["in", "-k", 3, "--truth", "z"], "no column 'z'"),
+        (["in", "-k", 3, "--probability"], "no probabilities"),
         (["in", "-k", 3, "--scheduler", "fast"], "--scheduler must be"),
         (["in", "-k", 3, "--weight", "a"], "negative"),
     ],
@@ -79,6 +84,21 @@ def test_mistakes_get_one_line_and_leave_nothing(capsys, tmp_path, monkeypatch, 
     assert (bool(status), printed, os.listdir()) == (True, "", ["in"])
     assert notes.splitlines()[-1].startswith("Error: ")
     assert message in notes.splitlines()[-1]
+
+
+def test_a_sweep_with_truth_and_score(capsys, tmp_path):
+    data = to_parquet(tmp_path / "in", FRAME, 3)
+    options = "--truth", "zone", "--json"
+    printed = run_cli(
+        capsys, "fit", data, "-k", "2:6", "--criterion", "adjusted_rand", "--out", tmp_path / "run", *options
+    )[1]
+    summary = json.loads(printed)
+    assert (summary["n_clusters"], summary["feature_names"]) == (4, ["a", "b", "c"])
+    assert [row["k"] for row in summary["selection"]] == [2, 3, 4, 5, 6]
+    scores = json.loads(run_cli(capsys, "score", tmp_path / "run/model.npz", data, *options)[1])
+    assert scores["adjusted_rand"] == summary["adjusted_rand"] == summary["selection"][2]["adjusted_rand"] > 0.99
+    assert (scores["score"], scores["estimated"]["silhouette"]) == (pytest.approx(-summary["inertia"]), "estimate")
+    assert "(estimate)" in run_cli(capsys, "score", tmp_path / "run", data)[1]
 
 
 def test_an_earlier_run_needs_overwrite(capsys, tmp_path, store):

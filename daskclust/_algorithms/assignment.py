@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.block import Block
 from .._core.distance import Distance
-from .._core.statistic import Statistic
+from .._core.statistic import Summed
 from .._kernels.jit import Array
 from .._kernels.metric import Metric, Squared
 from .._kernels.nearest import COST, WEIGHT, Search
@@ -84,7 +84,7 @@ class Clusters(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Assign(Centred, Statistic[Array]):
+class Assign(Centred, Summed):
     def tally(self, block: Block) -> tuple[Array, Array]:
         labels, sums = self.search.tally(block.values, block.weights)
         block.notes["nearest"] = self.centres, labels
@@ -93,15 +93,12 @@ class Assign(Centred, Statistic[Array]):
     def compute(self, block: Block) -> Array:
         return self.tally(block)[1]
 
-    def merge(self, a: Array, b: Array) -> Array:
-        return a + b
-
     def finish(self, merged: Array) -> Clusters:
         return Clusters(self.centres, merged[:, WEIGHT], merged[:, COST], merged[:, : self.centres.shape[1]])
 
 
 @dataclass(frozen=True, eq=False)
-class Within(Statistic[Array]):
+class Within(Summed):
     """Sums of squares about `centres`, of the rows that `rule` gives to each."""
 
     rule: Any
@@ -117,15 +114,12 @@ class Within(Statistic[Array]):
             block.notes["nearest"] = self.centres, labels
         return self._assign.search.tally(block.values, block.weights, labels)[1]
 
-    def merge(self, a: Array, b: Array) -> Array:
-        return a + b
-
     def finish(self, merged: Array) -> Clusters:
         return self._assign.finish(merged)
 
 
 @dataclass(frozen=True, eq=False)
-class Costs(Statistic[Array]):
+class Costs(Summed):
     """For each anchor, the weight of its rows and the sum of their distances."""
 
     rule: NearestRule
@@ -134,9 +128,6 @@ class Costs(Statistic[Array]):
         labels, distances = self.rule.nearest(block.values)
         k, weights = len(self.rule.anchors), block.masses
         return np.array([np.bincount(labels, weights, k), np.bincount(labels, weights * distances, k)])
-
-    def merge(self, a: Array, b: Array) -> Array:
-        return a + b
 
 
 def group_means(points: Array, weights: Array, groups: Array) -> Array:

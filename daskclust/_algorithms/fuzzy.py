@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.block import Block
 from .._core.memory import solve
-from .._core.statistic import Algorithm, Statistic
+from .._core.statistic import Algorithm, Summed
 from .._kernels.jit import Array
 from .._kernels.metric import Squared
 from .._kernels.pairwise import pairwise
@@ -80,7 +80,7 @@ def have_merged(fit: Fit) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Crispness(Statistic[Array]):
+class Crispness(Summed):
     """The total weight, and the sums of u^2, of -u log u, and of each row's cost."""
 
     rule: SoftRule
@@ -94,6 +94,3 @@ class Crispness(Statistic[Array]):
             rows = np.ones(len(u)), np.einsum("ij,ij->i", u, u), entropy, swept.scores
             sums += [weighted_sum(each, piece.weights) for each in rows]
         return sums
-
-    def merge(self, a: Array, b: Array) -> Array:
-        return a + b

@@ -66,6 +66,8 @@ def thinking_sample(sample: Sample, k: int, unit: bool, rng: np.random.Generator
     """Return all distinct rows if there are few. Otherwise draw again, to get the rare and far rows as well."""
     if sample.complete:
         return distinct(sample.block)
+    if sample.is_sensitive:
+        return sample.block
     drawn = yield sensitivity(rough(sample.block, k, unit, rng), len(sample.block), new_seed(rng))
     return drawn.block
 

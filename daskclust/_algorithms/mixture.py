@@ -1,6 +1,7 @@
 """Fitting a mixture: several starts on a weighted sample, and exact passes from the best."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .split_merge import seeds, split_and_merge
 from .survey import Survey
 
 LABELS = "starting labels"
-_SCREENING_TOL, _SAMPLE_TOL = 1e-3, 1e-5
+_SCREENING_TOL, _HASTY_TOL, _SAMPLE_TOL = 1e-3, 2e-4, 1e-5
 
 
 def family_of(model: str, survey: Survey, regularisation: float) -> Family:
@@ -118,15 +119,30 @@ def in_order(mixture: Mixture) -> Mixture:
     return Mixture(Moments._make(array[order] for array in moments), covariances, rule)
 
 
+class Effort(NamedTuple):
+    n_init: int
+    max_iter: int
+    tol: float
+    is_hasty: bool
+
+
 def mixture(
-    family: Family, survey: Survey, k: int, n_init: int, max_iter: int, tol: float, rng: np.random.Generator
+    family: Family, survey: Survey, k: int, effort: Effort, shared: dict[Any, Any], rng: np.random.Generator
 ) -> Algorithm[Fit]:
-    sample = yield from thinking_sample(survey.sample, k, False, rng)
-    starts = partitions(sample, family, k, n_init - 1, rng)
-    best = in_order(best_on_sample(family, sample, starts, k, _SAMPLE_TOL).mixture)
-    if survey.sample.complete:  # Steps in memory cost no read.
-        return converge(family, sample, best, max_iter, min(tol, _SAMPLE_TOL / 100))
-    return (yield from em(family, best, max_iter, tol, accelerate=True))
+    """`shared` keeps the starting partitions for other covariance models of the same data."""
+    key = "partitions", k, effort.n_init, family.varying.tobytes()
+    if key not in shared:
+        sample = yield from thinking_sample(survey.sample, k, False, rng)
+        shared[key] = sample, partitions(sample, family, k, effort.n_init - 1, rng)
+    sample, starts = shared[key]
+    tol = _HASTY_TOL if effort.is_hasty else _SAMPLE_TOL
+    best = in_order(best_on_sample(family, sample, starts, k, tol).mixture)
+    if not survey.sample.complete:
+        return (yield from em(family, best, effort.max_iter, effort.tol, accelerate=True))
+    # Steps in memory cost no read.
+    return converge(
+        family, sample, best, effort.max_iter, effort.tol if effort.is_hasty else min(effort.tol, _SAMPLE_TOL / 100)
+    )
 
 
 def from_labels(family: Family, k: int, tol: float) -> Algorithm[Mixture]:

@@ -86,6 +86,7 @@ class Sample(NamedTuple):
 
     block: Block
     complete: bool  # whether they are the whole input
+    is_sensitive: bool = False  # whether they were drawn to include the rare and far rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ class Expect(Statistic[Sums]):
         if labels is not None:
             return Sums(0.0, 0.0, swept.weights, *swept[4:])
         sizes = np.bincount(swept.labels, block.weights, len(self.rule.means)).astype(np.float64)
-        certainty = 0.0 if self.sums else weighted_sum(np.log(swept.top), block.weights)
+        certainty = 0.0 if self.rule.fuzziness else weighted_sum(np.log(swept.top), block.weights)
         return Sums(weighted_sum(swept.scores, block.weights), certainty, sizes, *swept[4:])
 
     def merge(self, a: Sums, b: Sums) -> Sums:

@@ -85,4 +85,4 @@ class Driver:
             reasons.append(f"missing values in column{'s' * (len(gaps) > 1)} {listing(map(screening.column, gaps))}")
         if screening.zero_is_missing:
             reasons.append("only zeros, which have no direction")
-        return f"Skipped {self.census.skipped:,} rows with {', or '.join(reasons)}."
+        return f"Skipped {self.census.skipped:,} row{'s' * (self.census.skipped > 1)} with {', or '.join(reasons)}."

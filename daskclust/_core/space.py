@@ -1,6 +1,7 @@
 """Scaling. Algorithms work in scaled units and never know it: their statistics are wrapped on the way out."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._kernels.jit import Array
 from .._kernels.rows import normalise, rescale
 from .block import Block
-from .statistic import Algorithm, R, Statistic
+from .statistic import Algorithm, R, Statistic, wrapped
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +66,4 @@ class Scaled(Statistic[Any]):
 
 def within(space: Space, algorithm: Algorithm[R]) -> Algorithm[R]:
     """Run an algorithm on the scaled rows."""
-    result = None
-    while True:
-        try:
-            statistic = algorithm.send(result)
-        except StopIteration as stop:
-            return stop.value
-        result = yield statistic if space.is_identity else Scaled(space, statistic)
+    return algorithm if space.is_identity else wrapped(partial(Scaled, space), algorithm)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from .._kernels.jit import Array
 from .block import Block
 
 R = TypeVar("R")
@@ -29,6 +30,13 @@ class Statistic(ABC, Generic[R]):
     def finish(self, merged: R) -> Any:
         """Turn the result for all rows into what the algorithm is sent."""
         return merged
+
+
+class Summed(Statistic[Array]):
+    """A statistic whose results are arrays that add up."""
+
+    def merge(self, a: Array, b: Array) -> Array:
+        return a + b
 
 
 # An algorithm yields a statistic, is sent its result for all rows, and finally returns a record.
@@ -99,6 +107,17 @@ def answer(algorithm: Algorithm[R], evaluate: Callable[[Statistic[Any]], Any]) -
         except StopIteration as stop:
             return stop.value
         result = evaluate(statistic)
+
+
+def wrapped(wrap: Callable[[Any], Statistic[Any]], algorithm: Algorithm[R]) -> Algorithm[R]:
+    """Run an algorithm, with each statistic that it asks for passed through `wrap`."""
+    result = None
+    while True:
+        try:
+            statistic = algorithm.send(result)
+        except StopIteration as stop:
+            return stop.value
+        result = yield wrap(statistic)
 
 
 def ask(statistic: Statistic[Any]) -> Algorithm[Any]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dask
@@ -43,8 +43,13 @@ def scheduler_named(name: str | None) -> Iterator[None]:
         with local_cluster():
             yield
     elif ":" in name:
-        with _connected(name):
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Faults are reported once, by whoever meets them.
+        client = _connected(name)
+        try:
             yield
+        finally:
+            with suppress(OSError):
+                client.close(timeout=3)
     else:
         raise ValueError(f"--scheduler must be threads, local or an address such as tcp://host:8786, not {name!r}.")
 

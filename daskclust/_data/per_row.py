@@ -1,13 +1,21 @@
 """Values that come beside the rows: weights, labels and classes."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import dask
 import numpy as np
+from dask.task_spec import Task, TaskRef
 
 from .._core.errors import DataError
-from .source import Chunks, collection_payloads, regions
+from .._core.statistic import merge_tree
+from .._core.threads import thread_map, threads
+from .scheduler import add_merges, current_get, local_threads, task_name
+from .source import Chunks, Computed, collection_payloads, regions
+
+T = TypeVar("T")
+_PIECE = 1 << 19
 
 
 def as_per_row(values: Any, name: str) -> Any:
@@ -32,6 +40,8 @@ def as_per_row(values: Any, name: str) -> Any:
 def _to_numpy(values: Any) -> Any:
     if hasattr(values, "iloc") and not isinstance(getattr(values, "dtype", np.dtype(int)), np.dtype):
         return values.to_numpy(object, na_value=None)  # Nullable, text and categorical columns.
+    if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values[:1000]):
+        return np.array(values, object)  # NumPy would turn a NaN among them into text.
     return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 
 
@@ -50,6 +60,40 @@ def split_like(values: Any, chunks: Chunks, name: str) -> tuple[dict[Any, Any], 
     return collection_payloads(values.rechunk(chunks))
 
 
+def reduce_pair(truth: Any, labels: Any, function: Callable[[Any, Any], T], merge: Callable[[T, T], T]) -> T:
+    """Apply a function to aligned pieces of two arrays, lazy or not, and merge its results."""
+    pair = [as_per_row(truth, "truth"), as_per_row(labels, "labels")]
+    if pair[0].size != pair[1].size or (pair[0].ndim == pair[1].ndim and pair[0].shape != pair[1].shape):
+        raise DataError(
+            f"The classes have shape {pair[0].shape} and the labels {pair[1].shape}. Their lengths must match."
+        )
+    lazy = [values for values in pair if dask.is_dask_collection(values)]
+    if not lazy:
+        flat = [values.ravel() for values in pair]
+        spans = [slice(start, start + _PIECE) for start in range(0, max(flat[0].size, 1), _PIECE)]
+        with threads(local_threads()):
+            return merge_tree(merge, thread_map(lambda span: function(flat[0][span], flat[1][span]), spans))
+    (graph, pieces), (more, others) = (split_like(values, lazy[-1].chunks, "labels") for values in pair)
+    name = task_name("contingency")
+    inputs = (
+        [TaskRef(piece.key) if isinstance(piece, Computed) else piece for piece in both] for both in zip(pieces, others)
+    )
+    tasks = {(name, i): Task((name, i), _on_flat, function, *both) for i, both in enumerate(inputs)}
+    root = add_merges(tasks, merge)
+    return current_get()(graph | more | tasks, [root])[0]
+
+
+def _on_flat(function: Callable[[Any, Any], T], a: Any, b: Any) -> T:
+    return function(a.ravel(), b.ravel())
+
+
+def thumbnail(labels: Any, most: int) -> Any:
+    """Return every few pixels of the first image in an array, with -1 for gaps."""
+    step = max(-(-max(labels.shape[-2:]) // most), 1)
+    small = np.asarray(labels[(0,) * (len(labels.shape) - 2) + (slice(None, None, step),) * 2])
+    return np.nan_to_num(small, nan=-1).astype(np.int64)
+
+
 def fingerprint_of(values: Any) -> Any:
     """Return the values, or for a lazy array its shape and first, middle and last chunks."""
     if isinstance(values, np.ndarray):
@@ -59,9 +103,6 @@ def fingerprint_of(values: Any) -> Any:
 
 def probe(collection: Any) -> list[Any]:
     """Compute the first, middle and last chunks of a Dask collection, whose name says nothing of its contents."""
-    from dask.base import get_scheduler
-    from dask.threaded import get
-
     graph, references = collection_payloads(collection)
     keys = list(dict.fromkeys(references[i].key for i in (0, len(references) // 2, -1)))
-    return list((get_scheduler() or get)(graph, keys))
+    return list(current_get()(graph, keys))

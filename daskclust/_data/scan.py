@@ -16,6 +16,7 @@ from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
 from .._kernels.jit import Array
 from .per_row import as_per_row, fingerprint_of, split_like
+from .preflight import cluster_faults
 from .reader import WEIGHT, Part, Reader
 from .scheduler import Scheduler, local_threads
 from .source import Source, regions
@@ -40,13 +41,11 @@ class Scan:
     ) -> None:
         self.source = source
         self.screening = Screening(source.features.names, zero_is_missing)
-        self._weight, self._keep = WEIGHT, keep
-        if isinstance(weights, str):
-            self._weight, weights = weights, source.side_values(weights)
-        sides = {self._weight: weights} | {
-            name: source.side_values(values) if isinstance(values, str) else values
-            for name, values in (extras or {}).items()
-        }
+        self._weight, self._keep = weights if isinstance(weights, str) else WEIGHT, keep
+        sides = {}
+        for name, values in ({WEIGHT: weights} | (extras or {})).items():
+            name, values = (values, source.side_values(values)) if isinstance(values, str) else (name, values)
+            sides[name] = values
         self._sides = {
             name: as_per_row(values, self._called(name)) for name, values in sides.items() if values is not None
         }
@@ -66,13 +65,19 @@ class Scan:
         return "sample_weight" if name == self._weight else name
 
     def __enter__(self) -> "Scan":
-        self.scheduler.check()
-        self._exit.enter_context(threads(local_threads()))
+        with ExitStack() as stack:
+            stack.enter_context(threads(local_threads()))
+            if self.scheduler.client:
+                stack.enter_context(cluster_faults())
+            self.scheduler.check()
+            self._exit = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._kept = None  # Dropping the futures frees the workers' memory.
-        self._exit.close()
+    def __exit__(self, *error: Any) -> None:
+        kept, self._kept = self._kept, None
+        for future in kept or () if self.scheduler.client else ():
+            future.release()  # A traceback would keep them alive, and with them the workers' memory and tasks.
+        self._exit.__exit__(*error)
 
     def fingerprint(self) -> str:
         sides = [fingerprint_of(values) for values in self._sides.values()]

@@ -32,6 +32,10 @@ _KEEP_SHARE = 0.2  # of the workers' memory. They spill at 0.6, and need room to
 _KEEP_LOCALLY = 1 << 30
 
 
+def current_get() -> Any:
+    return get_scheduler() or threaded_get
+
+
 def local_threads() -> int:
     if dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded"):
         return 1
@@ -46,7 +50,7 @@ class Scheduler:
         self._get: Any = threaded_get
         self.client: Any = None
         if source.residence != "memory" or has_graph:
-            self._get = get_scheduler() or threaded_get
+            self._get = current_get()
             owner = getattr(self._get, "__self__", None)
             if "distributed" in sys.modules and isinstance(owner, sys.modules["distributed"].Client):
                 self.client = owner
@@ -110,13 +114,9 @@ class Scheduler:
         if self._is_here(items, graph):
             return merge_tree(merge, _map_here(function, items, advance))
         tasks = _tasks(title, function, items)
-        level = leaves = list(tasks)
-        name = _name("merge")
-        while len(level) > 1:
-            runs = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-            level = [(name, len(tasks) + i) for i in range(len(runs))]
-            tasks |= {key: Task(key, _merge, merge, *map(TaskRef, run)) for key, run in zip(level, runs)}
-        (result,) = self._run(graph | tasks, level, leaves, advance)
+        leaves = list(tasks)
+        root = add_merges(tasks, merge)
+        (result,) = self._run(graph | tasks, [root], leaves, advance)
         return result.result() if self.client else result
 
     def _is_here(self, items: list[Any], graph: Graph) -> bool:
@@ -170,17 +170,27 @@ def _map_here(function: Work, items: list[Any], advance: Advance) -> list[Any]:
     return thread_map(work, items)
 
 
+def add_merges(tasks: Graph, merge: Any) -> Any:
+    """Add the tasks that merge the results of `tasks`, and return the key of the last."""
+    level, name = list(tasks), task_name("merge")
+    while len(level) > 1:
+        runs = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+        level = [(name, len(tasks) + i) for i in range(len(runs))]
+        tasks |= {key: Task(key, _merge, merge, *map(TaskRef, run)) for key, run in zip(level, runs)}
+    return level[0]
+
+
 def _merge(merge: Any, *results: Any) -> Any:
     return merge_tree(merge, results)
 
 
-def _name(title: str) -> str:
+def task_name(title: str) -> str:
     """A name that Dask's dashboard shows as `daskclust-title`, and that no other pass shares."""
     return f"daskclust-{title.replace('+', '-')}-{uuid.uuid4().hex}"
 
 
 def _tasks(title: str, function: Work, items: list[Any]) -> Graph:
-    name = _name(title)
+    name = task_name(title)
 
     def task(key: Any, item: Any) -> Any:
         if not isinstance(item, list):

@@ -73,6 +73,13 @@ def stage_labels(
     return folder
 
 
+def written_raster(folder: Location) -> Any:
+    """Return the labels of a cube as they were written, lazily and with their coordinates."""
+    import xarray as xr
+
+    return xr.open_zarr(zarr_store(folder), chunks={})["cluster"]
+
+
 def _parents(folder: Location) -> Iterator[Location]:
     while (folder := folder.parent).path:
         yield folder

@@ -59,6 +59,8 @@ class AgglomerativeClustering(Clusterer):
     ([0, 0, 0, 1], [0, 0, 1, 2])
     """
 
+    _thinks_twice = False  # A sweep builds a single tree.
+
     def __init__(
         self,
         n_clusters: int | None = 2,

@@ -36,6 +36,7 @@ class Model(BaseEstimator, ABC):
     cluster_centers_: Array
     scaled_centers_: Array
     _count = "n_clusters"  # the parameter that a sweep varies
+    _thinks_twice = True  # whether the default fit draws a sensitivity sample
 
     @property
     def _depends_on_units(self) -> bool:
@@ -149,7 +150,7 @@ class Model(BaseEstimator, ABC):
         for message in filter(
             None, [run.driver.skipped(), run.dominance() * self._depends_on_units, *self._concerns()]
         ):
-            warn(message + " They are labelled -1." * message.startswith("Skipped"))
+            warn(message + " Such rows are labelled -1." * message.startswith("Skipped"))
 
     def _label_fitted_rows(self, run: Run) -> None:
         self._labelled: Any = self._nearest(run, self._rule) if run.source.eager else run.source

@@ -191,6 +191,10 @@ class SampledKMeans(CentreModel):
         if self.sample_size is not None:
             parameters.whole("sample_size", self.sample_size, self._k)
 
+    @property
+    def _thinks_twice(self) -> bool:  # type: ignore[override]
+        return self.sampling == "sensitivity"
+
     def _sample_size(self, n_features: int) -> int:
         return self.sample_size or kmeans.sample_size(self._k, n_features)
 

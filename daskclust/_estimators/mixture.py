@@ -17,6 +17,10 @@ from .run import Run
 MOST_COVARIANCE_VALUES = 1 << 25  # 256 MiB. Every task holds a few sets of sums of this size.
 
 
+def _bic(sums: Sums, n_parameters: int, with_overlap: bool = False) -> float:
+    return float(n_parameters * np.log(sums.sizes.sum()) - 2 * (sums.score + with_overlap * sums.certainty))
+
+
 class GaussianMixture(DensityMixin, Model):
     """A Gaussian mixture with any of mclust's covariance models, fitted by EM.
 
@@ -50,6 +54,8 @@ class GaussianMixture(DensityMixin, Model):
         Summed over all rows, with their weights. `lower_bound_` is its mean.
     n_parameters_ : int
         The number of free parameters.
+    bic_, icl_ : float
+        Of the fitted rows.
 
     Examples
     --------
@@ -92,12 +98,15 @@ class GaussianMixture(DensityMixin, Model):
     def _depends_on_units(self) -> bool:
         return self._model in ("EII", "VII")
 
-    def _check(self, n_features: int) -> None:
+    def _check_type(self, n_features: int) -> None:
         parameters.choice("covariance_type", self.covariance_type, (*covariance.ALIASES, *covariance.MODELS))
         if self.covariance_type in ("E", "V") and n_features > 1:
             raise ValueError(
                 f"covariance_type {self.covariance_type!r} is for one feature, and there are {n_features}."
             )
+
+    def _check(self, n_features: int) -> None:
+        self._check_type(n_features)
         if not covariance.is_diagonal(self._model) and (size := self._k * n_features**2) > MOST_COVARIANCE_VALUES:
             raise ValueError(
                 f"{self._k:,} covariances of {n_features:,} x {n_features:,} need {size / 2**27:,.1f} GiB, "
@@ -130,7 +139,8 @@ class GaussianMixture(DensityMixin, Model):
         assert run.survey is not None
         family = mixture.family_of(self._model, run.survey, self.reg_covar)
         if isinstance(self.init, str):
-            fit = yield from mixture.mixture(family, run.survey, self._k, self.n_init, self.max_iter, self.tol, rng)
+            effort = mixture.Effort(self.n_init, self.max_iter, self.tol, run.is_hasty)
+            fit = yield from mixture.mixture(family, run.survey, self._k, effort, run.shared, rng)
         elif self._sides():
             # As in mclust, the M-step from the labels belongs to the first iteration.
             start = yield from mixture.from_labels(family, self._k, self.tol)
@@ -143,7 +153,7 @@ class GaussianMixture(DensityMixin, Model):
         return self._attributes(family, fit)
 
     def _attributes(self, family: em.Family, fit: em.Fit) -> Fitted:
-        rule = fit.mixture.rule
+        rule, count = fit.mixture.rule, covariance.count_parameters(family.model, self._k, len(family.varying))
         return {
             "scaled_centers_": rule.means,
             "scaled_covariances_": family.widen(
@@ -155,7 +165,9 @@ class GaussianMixture(DensityMixin, Model):
             "cluster_sizes_": fit.sums.sizes,
             "log_likelihood_": float(fit.sums.score),
             "lower_bound_": fit.likelihood,
-            "n_parameters_": covariance.count_parameters(family.model, self._k, len(family.varying)),
+            "n_parameters_": count,
+            "bic_": _bic(fit.sums, count),
+            "icl_": _bic(fit.sums, count, with_overlap=True),
             "collapsed_": np.array(mixture.collapsed(family, fit.mixture), np.int64),
             "n_iter_": fit.n_iter,
             "converged_": fit.converged,
@@ -214,13 +226,9 @@ class GaussianMixture(DensityMixin, Model):
         sums = self._sums(X, sample_weight)
         return float(sums.score / sums.sizes.sum())
 
-    def _bic(self, log_likelihood: float, n: float) -> float:
-        return float(self.n_parameters_ * np.log(n) - 2 * log_likelihood)
-
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """Return the Bayesian information criterion. Lower is better: mclust reports its negative."""
-        sums = self._sums(X, sample_weight)
-        return self._bic(sums.score, sums.sizes.sum())
+        return _bic(self._sums(X, sample_weight), self.n_parameters_)
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Return Akaike's information criterion. Lower is better."""
@@ -228,8 +236,7 @@ class GaussianMixture(DensityMixin, Model):
 
     def icl(self, X: Any, sample_weight: Any = None) -> float:
         """Return the integrated completed likelihood: BIC, plus a penalty for overlap. Lower is better."""
-        sums = self._sums(X, sample_weight)
-        return self._bic(sums.score + sums.certainty, sums.sizes.sum())
+        return _bic(self._sums(X, sample_weight), self.n_parameters_, with_overlap=True)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
         """Draw rows from the mixture, and return them with their components. The default seed is the model's."""

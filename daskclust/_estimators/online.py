@@ -46,6 +46,8 @@ class MiniBatchKMeans(CentreModel):
         After `partial_fit`, the weight that each centre stands for, with decay.
     """
 
+    _thinks_twice = False
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,9 @@ class Run:
     space: Space
     journal: Journal | None
     survey: Survey | None = None
+    uniform_sample: Any = None  # the first sample, where a sweep has replaced it
+    shared: dict[Any, Any] = field(default_factory=dict)  # work that the candidates of a sweep have in common
+    is_hasty: bool = False  # whether rough fits will do, as when screening many candidates
 
     @property
     def source(self) -> Source:
@@ -49,7 +52,7 @@ class Run:
     def look(self, size: int, scale: str | None) -> Survey:
         """Make the first read. Later algorithms see the rows scaled."""
         self.survey = self.driver.run(survey(max(size, 1), scale, self.space.unit, self.rng(0)))
-        self.space = self.survey.space
+        self.space, self.uniform_sample = self.survey.space, self.survey.sample.block
         return self.survey
 
     def solve(self, algorithm: Algorithm[R]) -> R:

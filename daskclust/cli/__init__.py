@@ -1,5 +1,6 @@
 """The `daskclust` command. This file holds only its grammar, so that `--help` imports nothing heavy."""
 
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -35,6 +36,14 @@ def _names(context: Any, parameter: Any, text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _k(context: Any, parameter: Any, text: str | None) -> int | range | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(-?\d{1,9})(?::(\d{1,9}))?", text)) or int(found[2] or found[1]) < int(found[1]):
+        raise click.BadParameter(f"{text!r} is neither a number, nor a rising range such as 2:20.")
+    return int(found[1]) if found[2] is None else range(int(found[1]), int(found[2]) + 1)
+
+
 def _dimension(context: Any, parameter: Any, text: str | None) -> str | int | None:
     return int(text) if text and text.removeprefix("-").isdecimal() else text
 
@@ -60,6 +69,7 @@ _scheduler = click.option(
     metavar="WHERE",
     help="threads, local or tcp://host:port. Default: DASK_SCHEDULER_ADDRESS, or threads.",
 )
+_truth = click.option("--truth", metavar="COLUMN", help="Known classes, to compare the clusters with.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 # Each of these sets the estimator's parameter of the same name.
 _parameters = _options(
@@ -103,8 +113,10 @@ def demo(out: str) -> None:
 
 @command_line.command()
 @click.argument("data")
-@click.option("-k", "k", type=int, metavar="K", help="The number of clusters.")
-@click.option("--out", required=True, metavar="DIR", help="A folder or URL for the model, labels and summary.")
+@click.option("-k", "k", callback=_k, metavar="K|A:B", help="The number of clusters, or a range to choose from.")
+@click.option("--criterion", metavar="NAME", help="How to choose k. Default: silhouette, or bic for gmm.")
+@_truth
+@click.option("--out", required=True, metavar="DIR", help="A folder or URL for the model, labels, summary and report.")
 @click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), default="kmeans", show_default=True)
 @_reading
 @click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
@@ -134,6 +146,20 @@ def predict(**options: Any) -> None:
     from .apply import run_predict
 
     run_predict(**options)
+
+
+@command_line.command()
+@click.argument("model")
+@click.argument("data")
+@_truth
+@_reading
+@_scheduler
+@_json
+def score(**options: Any) -> None:
+    """Judge a saved MODEL on DATA."""
+    from .apply import run_score
+
+    run_score(**options)
 
 
 @command_line.command()

@@ -1,4 +1,4 @@
-"""`daskclust predict` and `daskclust info`."""
+"""`daskclust predict`, `score` and `daskclust info`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -42,6 +42,28 @@ def run_predict(
     with scheduler_named(scheduler):
         output.publish(stage(fitted, source, kept, output, probability, resumable=True))
     say(f"Wrote the labels of {Dataset(source).n_rows:,} rows to {output.target}")
+
+
+def run_score(model: str, data: str, truth: str | None, scheduler: str | None, as_json: bool, **options: Any) -> None:
+    from ..metrics import cluster_stats
+
+    fitted = persistence.load(model_path(model))
+    dataset = Dataset(open_data(data, options, [truth] if truth else [], fitted))
+    with scheduler_named(scheduler):
+        stats = cluster_stats(dataset, fitted, truth)
+        stats["score"] = fitted.score(dataset)
+    for name in ("corrected_rand", "vi", "separation_matrix", "ave_between_matrix"):
+        stats.pop(name, None)
+    for short, name in {"avg_silwidth": "silhouette", "ch": "calinski_harabasz"}.items():
+        stats[name] = stats.pop(short)
+        if short in stats.estimated:
+            stats.estimated[name] = stats.estimated.pop(short)
+    stats["silhouette_interval"] = [stats["silhouette"].low, stats["silhouette"].high]
+    say(
+        to_json(stats | {"estimated": {name: kind for name, kind in stats.estimated.items() if name in stats}})
+        if as_json
+        else repr(stats)
+    )
 
 
 def run_info(path: str, as_json: bool, **options: Any) -> None:

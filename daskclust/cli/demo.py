@@ -30,7 +30,7 @@ def run_demo(out: str) -> None:
     note(f"Writing {_ROWS:,} rows from {_CLUSTERS} clusters of uneven size to {data}")
     store_array(rows, data, "daskclust demo")
     note("Starting a local Dask cluster. The first run also compiles the kernels.")
-    run_fit(data, _CLUSTERS, results, seed=0, overwrite=True, scheduler="local")  # type: ignore[arg-type]
+    run_fit(data, _CLUSTERS, results, seed=0, overwrite=True, scheduler="local")
     gaps = np.linalg.norm(planted[:, None] - load(results / MODEL).cluster_centers_, axis=2).min(axis=1)
     found = np.count_nonzero(gaps < 0.5)
     say(f"{found} of the {_CLUSTERS} planted centres were found. The largest error is {gaps.max():.3f}.")

@@ -17,4 +17,4 @@ def describe(error: Exception) -> str:
         lambda match: "--" + match[1].replace("_", "-"),
         text,
     )
-    return redact(text)
+    return redact(text.replace("`y`", "--truth"))

@@ -1,6 +1,7 @@
 """`daskclust fit`."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import daskclust
@@ -8,8 +9,12 @@ import daskclust
 from .._core.journal import CheckpointError
 from .._data.cluster import scheduler_named
 from .._data.dataset import Dataset
+from .._data.writing import written_raster
 from .._estimators.base import named
 from .._estimators.labelling import check_probability, kept_columns, stage
+from ..metrics._sweep import agreement_of
+from ..report import render
+from ..selection import check_criterion, sweep
 from . import ALGORITHMS
 from .apply import open_data
 from .results import SUMMARY_FORMAT, Results
@@ -18,10 +23,12 @@ from .terminal import note, noted_warnings, say, to_json
 
 
 def run_fit(
-    data: str,
-    k: int,
-    out: str,
+    data: Any,
+    k: int | range | None,
+    out: Any,
     algorithm: str = "kmeans",
+    criterion: str | None = None,
+    truth: str | None = None,
     weight: str | None = None,
     seed: int | None = None,
     keep: list[str] | None = None,
@@ -30,58 +37,83 @@ def run_fit(
     scheduler: str | None = None,
     as_json: bool = False,
     **options: Any,
-) -> dict[str, Any]:
+) -> None:
     began = time.monotonic()
-    source = open_data(data, options, beside=[*(keep or ()), *named(weight)])
-    model = _estimator(algorithm, k, seed, options)
+    source = open_data(data, options, beside=[*(keep or ()), *named(weight, truth)])
+    model = _estimator(algorithm, k[0] if isinstance(k, range) else k, seed, options)
     kept = kept_columns(source, keep)
-    labelled = source.choose(source.features.columns, kept)
-    source = source.choose(source.features.columns, named(weight))
+    labelled, source = (source.choose(source.features.columns, carry) for carry in (kept, named(weight, truth)))
     model._validate(source)
     check_probability(model, probability)
+    if isinstance(k, range):
+        criterion = criterion or ("bic" if algorithm == "gmm" else "silhouette")
+        check_criterion(model, criterion, truth, k)
+    elif criterion:
+        raise ValueError("--criterion chooses among several k. Give a range, such as -k 2:20.")
     results = Results(out, source, overwrite)
     note(repr(Dataset(source)))
+
+    def fit() -> tuple[Any, Any, Any]:
+        if not isinstance(k, range):
+            return model, model._fit(source, weight, results.checkpoint), None
+        found, run = sweep(model, source, k, str(criterion), truth, weight, results.checkpoint)
+        return found.best_estimator, run, found
+
     with scheduler_named(scheduler), noted_warnings() as warnings:
+        results.check_workers(source)
         try:
-            try:
-                run = model._fit(source, weight, results.checkpoint)
-            except CheckpointError:
-                if not overwrite:
-                    raise CheckpointError(
-                        f"{results.folder} holds the checkpoint of an interrupted run with other data or parameters. "
-                        "Use --overwrite to start again."
-                    ) from None
-                results.checkpoint.remove()
-                run = model._fit(source, weight, results.checkpoint)
-            labels = stage(model, labelled, kept, results.labels, probability, resumable=True)
+            best, run, selection = _resuming(fit, results, overwrite)
+            agreement = agreement_of(best, run, truth) if truth else {}
+            labels = stage(best, labelled, kept, results.labels, probability, resumable=True)
         except ValueError as error:
             if not isinstance(error, CheckpointError):
                 results.abandon()
             raise
-    summary = {
-        "format": SUMMARY_FORMAT,
-        "data": source.title,
-        "algorithm": algorithm,
-        "n_rows": Dataset(source).n_rows,
-        **describe_model(model),
-        "n_passes_resumed": run.journal.replayed,
-        "columns_left_out": source.left_out,
-        "labels": results.labels.target.name,
-        "warnings": warnings,
-        "seconds": round(time.monotonic() - began, 3),
-        "versions": versions(),
-    }
-    results.publish(labels, model, summary)
+        if run.journal.replayed:
+            note(f"Resumed: {run.journal.replayed} of the passes came from the checkpoint.")
+        raster = written_raster(labels) if len(source.shape) > 1 else None
+        summary = {
+            "format": SUMMARY_FORMAT,
+            "data": source.title,
+            "algorithm": algorithm,
+            "n_rows": Dataset(source).n_rows,
+            **describe_model(best),
+            **agreement,
+            **({"criterion": criterion, "selection": selection.table.to_dict("records")} if selection else {}),
+            "n_passes": run.driver.n_passes,
+            "n_passes_resumed": run.journal.replayed,
+            "columns_left_out": source.left_out,
+            "labels": results.labels.target.name,
+            "warnings": warnings,
+            "versions": versions(),
+        }
+        report = render(best, summary, run.uniform_sample, selection, raster)
+    summary["seconds"] = round(time.monotonic() - began, 3)
+    results.publish(labels, best, report, summary)
     if as_json:
         print(to_json(summary))
     else:
         say(f"{in_words(summary)}\nThe results are in {results.folder}: {', '.join(sorted(results.folder.entries()))}")
-    return summary
 
 
-def _estimator(algorithm: str, k: int, seed: int | None, options: dict[str, Any]) -> Any:
+def _resuming(fit: Callable[[], Any], results: Results, overwrite: bool) -> Any:
+    try:
+        return fit()
+    except CheckpointError:
+        if not overwrite:
+            raise CheckpointError(
+                f"{results.folder} holds the checkpoint of an interrupted run with other data or parameters. "
+                "Use --overwrite to start again."
+            ) from None
+    results.checkpoint.remove()
+    return fit()
+
+
+def _estimator(algorithm: str, k: int | None, seed: int | None, options: dict[str, Any]) -> Any:
     model = getattr(daskclust, ALGORITHMS[algorithm])(k, random_state=seed)
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := [name for name in given if name not in model.get_params()]:
         raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to --algorithm {algorithm}.")
+    if given.get("metric") == "precomputed":
+        raise ValueError("--metric precomputed needs a matrix in memory. Use it from Python.")
     return model.set_params(**given)

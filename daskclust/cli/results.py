@@ -3,17 +3,20 @@
 import contextlib
 import json
 import os
+import uuid
 from typing import Any
 
 from .._data.location import Location
 from .._data.output import Output, refuse_overlap
+from .._data.preflight import ClusterError
+from .._data.scan import Scan
 from .._data.source import Source
 from .._data.writing import is_table
 from .._estimators import persistence
 from .terminal import to_json
 
 SUMMARY_FORMAT = 1
-MODEL, SUMMARY = "model.npz", "summary.json"
+MODEL, REPORT, SUMMARY = "model.npz", "report.html", "summary.json"
 _LABELS = ("labels.parquet", "labels.zarr")
 
 
@@ -38,22 +41,43 @@ class Results:
         ours = summary is not None or self.checkpoint.exists()
         if (folder / MODEL).exists() and not (persistence.is_model(folder / MODEL) and (ours or overwrite)):
             raise FileExistsError(f"{folder / MODEL} exists, and is not from an earlier run. Choose another --out.")
+        if b'content="daskclust"' not in (folder.read(REPORT) or b'content="daskclust"'):
+            raise FileExistsError(f"{folder / REPORT} was not written by daskclust. Choose another --out.")
         name, other = _LABELS if is_table(source) else _LABELS[::-1]
         self.labels = Output(folder / name, source.origins, overwrite or ours)
         self._stale = Output(folder / other, source.origins, True).target if summary is not None else None
 
-    def publish(self, staged_labels: Location, model: Any, summary: dict[str, Any]) -> None:
+    def check_workers(self, source: Source) -> None:
+        """Make sure, before the first pass, that workers see this very folder and not one of the same name."""
+        with Scan(source) as scan:
+            if not scan.scheduler.client:
+                return
+            probe = self.folder / f".probe-{uuid.uuid4().hex}"
+            self.folder.write(probe.name, b"")
+            try:
+                scan.scheduler.check([probe])
+            except ClusterError as error:
+                raise ClusterError(str(error).replace("/" + probe.name, "")) from None
+            finally:
+                probe.remove()
+                self._remove_if_unused()
+
+    def publish(self, staged_labels: Location, model: Any, report: str, summary: dict[str, Any]) -> None:
         (self.folder / SUMMARY).remove()
         self.labels.publish(staged_labels)
         if self._stale is not None:
             self._stale.remove()
         model.save(self.folder / MODEL)
+        self.folder.write(REPORT, report.encode("utf-8", "replace"))
         self.folder.write(SUMMARY, to_json(summary).encode() + b"\n")
         self.checkpoint.remove()
 
     def abandon(self) -> None:
         """Leave nothing of a run that cannot succeed."""
         self.checkpoint.remove()
+        self._remove_if_unused()
+
+    def _remove_if_unused(self) -> None:
         if self._is_new and self.folder.is_local:
             with contextlib.suppress(OSError):
                 os.rmdir(self.folder.path)

@@ -44,10 +44,15 @@ def in_words(summary: dict[str, Any]) -> str:
         ", ".join(f"{size:,.0f}" for size in sizes) if len(sizes) <= 12 else f"{sizes.min():,.0f} to {sizes.max():,.0f}"
     )
     ending = "" if summary["converged"] else ", without converging"
-    return (
-        f"{summary['estimator']} found {summary['n_clusters']} clusters in {summary['n_passes']} "
-        f"pass{'es' * (summary['n_passes'] != 1)}{ending}.\n"
-        f"  {summary['objective_name'].replace('_', '-')}: {summary['objective']:,.6g}\n"
-        f"  sizes: {shown}\n"
-        f"  seed: {summary['seed']}"
-    )
+    passes = f"{summary['n_passes']} pass{'es' * (summary['n_passes'] != 1)}"
+    lines = [
+        f"{summary['estimator']} found {summary['n_clusters']} clusters in {passes}{ending}.",
+        f"{summary['objective_name'].replace('_', '-')}: {summary['objective']:,.6g}",
+        f"sizes: {shown}",
+        f"seed: {summary['seed']}",
+    ]
+    if candidates := summary.get("selection"):
+        lines.append(f"k was chosen by {summary['criterion']}, from {candidates[0]['k']} to {candidates[-1]['k']}")
+    if "adjusted_rand" in summary:
+        lines.append(f"adjusted Rand index: {summary['adjusted_rand']:.4f}")
+    return "\n  ".join(lines)

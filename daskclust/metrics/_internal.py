@@ -1,0 +1,222 @@
+"""Indices that judge labels by the data alone.
+
+`labels` may be an array, a lazy array with any chunks, the name of a column, or a fitted model. With a model,
+distances are in its scaled units. Rows labelled -1, and rows with missing features, are left out.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._algorithms.indices import summary
+from .._algorithms.indices.connectivity import connectivity as _connectivity
+from .._algorithms.indices.labelled import Dispersion, Groups, Summarise, davies_bouldin
+from .._algorithms.indices.silhouette import VARIANTS
+from .._algorithms.indices.silhouette import silhouette as _silhouette
+from .._algorithms.indices.summary import Index, require_clusters
+from .._core.distance import Distance
+from .._core.statistic import Algorithm, ask
+from .._estimators import parameters
+from .._kernels.jit import Array
+from ._judging import Task, judge
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    """The mean silhouette and its 95% interval, which has no width if it is `exact`.
+
+    `per_cluster` goes with `clusters` and `sizes`. `rows`, `labels` and `scores` describe the rows that were
+    scored, in the input's order.
+    """
+
+    value: float
+    low: float
+    high: float
+    exact: bool
+    per_cluster: Array = field(repr=False)
+    clusters: Array = field(repr=False)
+    sizes: Array = field(repr=False)
+    rows: Array = field(repr=False)
+    labels: Array = field(repr=False)
+    scores: Array = field(repr=False)
+
+
+def silhouette(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str | None = None,
+    p: float = 2,
+    variant: str = "standard",
+    sample_size: int | None = None,
+    random_state: Any = 0,
+) -> Silhouette:
+    """Measure how much nearer rows are to their own cluster than to the next, from -1 to 1, in two reads.
+
+    Parameters
+    ----------
+    metric, p
+        As for `KMedoids`. The default is Euclidean, or cosine for a cosine model.
+    variant
+        `"standard"` is Rousseeuw's. `"centroid"` measures the own cluster by its centre, and `"simplified"` all.
+    sample_size
+        The rows to score. By default up to 25,000 are scored exactly, and of more, about 12,000 give an estimate.
+        The simplified variant, and the squared Euclidean and cosine metrics, are exact at any size.
+    """
+    parameters.choice("variant", variant, VARIANTS)
+    size = None if sample_size is None else parameters.whole("sample_size", sample_size, 2)
+
+    def algorithm(task: Task) -> Algorithm[Any]:
+        groups = require_clusters((yield Summarise(task.k)), fewer_than_rows=True)
+        return groups.sizes, (yield from _silhouette(groups, task.distance, variant, size, task.seed))[0]
+
+    (sizes, found), names = judge(X, labels, algorithm, metric, p, random_state, needs_means=variant != "standard")
+    order, present, index = np.argsort(found.rows), sizes > 0, Index.around(*found[:3])
+    clusters = found.per_cluster[present], names[present], sizes[present].astype(np.int64)
+    scored = found.rows[order], names[found.labels[order]], found.scores[order]
+    return Silhouette(found.value, index.low, index.high, found.exact, *clusters, *scored)
+
+
+def silhouette_score(X: Any, labels: Any, **options: Any) -> Index:
+    """Return the value of `silhouette`, which takes the same options, as a float that says whether it is `exact`."""
+    found = silhouette(X, labels, **options)
+    return Index.around(found.value, found.high - found.value, found.exact)
+
+
+def _groups(X: Any, labels: Any) -> Groups:
+    return judge(X, labels, lambda task: ask(Summarise(task.k)), needs_means=True, most=np.inf)[0]
+
+
+def calinski_harabasz_score(X: Any, labels: Any) -> float:
+    """Return the between-cluster over the within-cluster mean square. Higher is better. Exact, in one read."""
+    return require_clusters(_groups(X, labels), fewer_than_rows=True).calinski_harabasz
+
+
+def explained_variance(X: Any, labels: Any) -> float:
+    """Return the between-cluster share of the total sum of squares. Exact, in one read."""
+    return _groups(X, labels).explained_variance
+
+
+def within_cluster_variability(X: Any, labels: Any) -> float:
+    """Return the sum of squared distances of rows to their clusters' means. Exact, in one read."""
+    return _groups(X, labels).within
+
+
+def davies_bouldin_score(X: Any, labels: Any) -> float:
+    """Return the mean over clusters of the worst ratio of spread to separation. Lower is better. Exact."""
+
+    def algorithm(task: Task) -> Algorithm[float]:
+        groups = require_clusters((yield Summarise(task.k)), fewer_than_rows=True)
+        return davies_bouldin(groups, (yield Dispersion(groups.means, Distance())))
+
+    return float(judge(X, labels, algorithm, needs_means=True)[0])
+
+
+def dunn_index(
+    X: Any,
+    labels: Any,
+    inter: str = "min",
+    intra: str = "diameter",
+    *,
+    metric: str | None = None,
+    p: float = 2,
+    random_state: Any = 0,
+) -> Index:
+    """Return the smallest distance between clusters over the largest within one. Higher is better.
+
+    Past 25,000 rows, averages are estimates and extremes may give an upper bound. The result's `kind` says which.
+
+    Parameters
+    ----------
+    inter
+        `"min"` (the closest pair), `"centroid"`, or `"average"` (over pairs).
+    intra
+        `"diameter"`, `"average"` (over pairs), or `"centroid_sum"` or `"centroid_mean"` (of distances to the centre).
+    """
+    parameters.choice("inter", inter, summary.INTER)
+    parameters.choice("intra", intra, summary.INTRA)
+
+    def algorithm(task: Task) -> Algorithm[Index]:
+        groups = require_clusters((yield Summarise(task.k)))
+        wanted = "average" in (inter, intra), inter == "min" or intra == "diameter"
+        found = yield from summary.geometry(
+            groups, task.distance, task.seed, *wanted, task.distance if "centroid" in intra else None
+        )
+        return summary.dunn(found, inter, intra, task.distance)
+
+    return judge(X, labels, algorithm, metric, p, random_state, needs_means="centroid" in inter + intra)[0]
+
+
+def connectivity(
+    X: Any,
+    labels: Any,
+    n_neighbors: int = 10,
+    *,
+    metric: str | None = None,
+    p: float = 2,
+    sample_size: int | None = None,
+    random_state: Any = 0,
+) -> Index:
+    """Return the sum over rows of 1 / j for each j-th nearest neighbour in another cluster. Lower is better.
+
+    Past 25,000 rows (or `sample_size`), it is estimated from the true neighbours of 2,000 rows (or that many).
+    """
+    parameters.whole("n_neighbors", n_neighbors, most=1000)
+    size = None if sample_size is None else parameters.whole("sample_size", sample_size)
+
+    def algorithm(task: Task) -> Algorithm[Index]:
+        groups = require_clusters((yield Summarise(task.k)))
+        parameters.whole("n_neighbors", n_neighbors, most=int(groups.sizes.sum()) - 1)
+        return Index.around(*(yield from _connectivity(groups, n_neighbors, task.distance, size, task.seed)))
+
+    return judge(X, labels, algorithm, metric, p, random_state, most=np.inf)[0]
+
+
+class ClusterStats(dict[str, Any]):
+    """Indices by name. fpc's spelling, with dots, works too, and so do attributes.
+
+    `estimated` maps each entry that is not exact to "estimate", "lower bound" or "upper bound".
+    """
+
+    estimated: dict[str, str]
+
+    def __missing__(self, name: str) -> Any:
+        if "." not in name:
+            raise KeyError(name)
+        return self[name.replace(".", "_")]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __repr__(self) -> str:
+        def line(name: str, value: Any) -> str:
+            if np.ndim(value) == 2:
+                return f"{name:<26}({len(value)} x {len(value)}){mark(name)}"
+            text = (
+                np.array2string(np.asarray(value), precision=4, threshold=12, max_line_width=200)
+                if np.ndim(value)
+                else f"{value:.6g}"
+            )
+            return f"{name:<26}{value if isinstance(value, int) else text}{mark(name)}"
+
+        def mark(name: str) -> str:
+            return f"  ({self.estimated[name]})" if name in self.estimated else ""
+
+        return "\n".join(line(*entry) for entry in self.items())
+
+
+def cluster_stats(
+    X: Any, labels: Any, truth: Any = None, *, metric: str | None = None, p: float = 2, random_state: Any = 0
+) -> ClusterStats:
+    """Return the indices of fpc's `cluster.stats` and a few more, in two reads. `truth` adds the external ones."""
+
+    def algorithm(task: Task) -> Algorithm[Any]:
+        return summary.cluster_stats(task.k, task.distance, task.truth, task.seed)
+
+    (table, marks, present), names = judge(X, labels, algorithm, metric, p, random_state, truth)
+    stats = ClusterStats({"clusters": names[present]} | table)
+    stats.estimated = marks
+    return stats

@@ -1,0 +1,152 @@
+"""Indices that fit an estimator again: on featureless data, and without each feature."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._algorithms.indices.labelled import ByRule, ColumnScatter, Summarise, labelled
+from .._algorithms.sampling import Sample, thin
+from .._core.block import Block
+from .._core.errors import ClusteringWarning, DataError
+from .._core.space import Space, within
+from .._core.statistic import Algorithm, ask, together
+from .._data.dataset import source_of
+from .._estimators import parameters
+from .._estimators.base import Model
+from .._estimators.run import Run
+from .._kernels.jit import Array
+from ._internal import within_cluster_variability
+from ._sweep import fit_and_judge, shared_run, with_each_k
+
+_REFERENCE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`table` has `k`, `log_w`, `expected_log_w`, `gap` and its standard error `se`. The last three are simulated.
+
+    `best_k` is the smallest k within one standard error of the first local maximum. Each simulated set has
+    `n_reference_rows` rows; if the data has more, its sums of squares are scaled up.
+    """
+
+    best_k: int
+    table: Any
+    n_reference_rows: int
+
+    @property
+    def gap(self) -> Array:
+        return self.table["gap"].to_numpy()
+
+
+def needs_features(model: Any, index: str) -> None:
+    if getattr(model, "metric", None) == "precomputed":
+        raise ValueError(f"{index} needs features, and a precomputed matrix has none.")
+
+
+def gap_statistic(
+    estimator: Model,
+    X: Any,
+    ks: Any = range(1, 11),
+    *,
+    n_refs: int = 50,
+    reference: str = "pca",
+    random_state: Any = None,
+) -> Gap:
+    """Compare the within-cluster sum of squares with that of uniform data (Tibshirani, Walther and Hastie, 2001).
+
+    Parameters
+    ----------
+    n_refs
+        The number of simulated sets.
+    reference
+        They fill the data's bounding box along its principal axes (`"pca"`), or along its features (`"box"`).
+    random_state
+        Replaces the estimator's.
+    """
+    parameters.whole("n_refs", n_refs, 2)
+    parameters.choice("reference", reference, ("pca", "box"))
+    needs_features(estimator, "The gap statistic")
+    models = with_each_k(
+        estimator if random_state is None else clone(estimator).set_params(random_state=random_state), ks
+    )
+
+    def within_ss(model: Model) -> Algorithm[dict[str, Any]]:
+        return {"within_ss": (yield Summarise(len(model.cluster_centers_))).within}
+
+    with shared_run(models, source_of(X)) as run:
+        found = fit_and_judge(models, run, within_ss)
+        sums = np.array([each.indices["within_ss"] if each.status == "ok" else np.nan for each in found])
+        return simulate_gap(models, sums, run, n_refs, reference)
+
+
+def simulate_gap(models: list[Model], within_ss: Array, run: Run, n_refs: int = 50, reference: str = "pca") -> Gap:
+    import pandas as pd
+
+    ks, n, rng = np.array([model._k for model in models]), run.driver.census.used, run.rng(4)
+    usable = np.flatnonzero(within_ss > 0)
+    if not len(usable):
+        raise DataError("No k gave clusters with any spread, so there is no gap statistic.")
+    rows, size = run.sample.block.values.astype(np.float64), min(n, max(_REFERENCE_ROWS, 50 * ks.max()))
+    mean = rows.mean(axis=0)
+    axes = np.linalg.svd(rows - mean, full_matrices=False)[2] if reference == "pca" else np.eye(len(mean))
+    turned = (rows - mean) @ axes.T
+    low, high, logs = turned.min(axis=0), turned.max(axis=0), np.full((n_refs, len(ks)), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ClusteringWarning)
+        for b in range(n_refs):
+            uniform = rng.uniform(low, high, (size, len(axes))) @ axes + mean
+            for i in usable:
+                model = clone(models[i]).set_params(scale=None, random_state=int(rng.integers(1 << 32))).fit(uniform)
+                logs[b, i] = np.log(within_cluster_variability(uniform, model) * n / size)
+    log_w = np.log(np.where(within_ss > 0, within_ss, np.nan))
+    gap, se = logs.mean(axis=0) - log_w, logs.std(axis=0, ddof=1) * np.sqrt(1 + 1 / n_refs)
+    peak = usable[np.argmax(np.append(np.diff(gap[usable]) <= 0, True))]
+    best = usable[np.argmax(gap[usable] >= gap[peak] - se[peak])]
+    table = pd.DataFrame({"k": ks, "log_w": log_w, "expected_log_w": logs.mean(axis=0), "gap": gap, "se": se})
+    return Gap(int(ks[best]), table, int(size))
+
+
+def figure_of_merit(estimator: Model, X: Any, *, per_feature: bool = False) -> Any:
+    """Return how well clusters found without a feature predict it, as clValid's adjusted FOM. Lower is better.
+
+    That is the mean over features of sqrt(S / (n - k)), S being the feature's within-cluster sum of squares.
+    The fits, one for each feature, share their reads.
+    """
+    needs_features(estimator, "The figure of merit")
+    source, (lead,) = source_of(X), with_each_k(estimator, [estimator._k])
+    d, k = source.features.count, lead._k
+    if not 2 <= d <= 1000:
+        raise DataError(f"The figure of merit refits once for each feature, and takes 2 to 1,000 of them, not {d:,}.")
+    with shared_run([lead], source) as run:
+        if run.driver.census.used <= k:
+            raise DataError(f"The figure of merit needs more than {k} rows.")
+        scatter = np.array(run.driver.run(together(_without(column, clone(lead), run) for column in range(d))))
+        merit = np.sqrt(run.space.spread(scatter) / (run.driver.census.used - k))
+    return merit if per_feature else float(merit.mean())
+
+
+def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
+    """Fit with one column made constant, and return that column's within-cluster sum of squares."""
+    assert run.survey is not None
+    columns, old, sample = run.survey
+    others = (np.arange(len(columns.mean)) != column).astype(float)
+    space = Space(
+        0 * others if old.offset is None else old.offset, others * (1 if old.factor is None else old.factor), old.unit
+    )
+    some = (
+        sample.block
+        if sample.complete
+        else thin(sample.block, max((1 << 25) // len(others) ** 2, 16 * model._k), run.rng(5))
+    )
+    block = space.apply(Block(some.unscaled, some.rows, some.weights))
+    survey = run.survey._replace(
+        columns=columns._replace(scatter=columns.scatter * others), space=space, sample=Sample(block, *sample[1:])
+    )
+    fitted = yield from within(space, model._algorithm(replace(run, space=space, survey=survey), run.rng(1, column)))
+    model._adopt(fitted, run)
+    statistic = ColumnScatter(model._k, column, float(columns.mean[column]))
+    sizes, sums, squares = yield from within(space, labelled(ByRule(model._rule, np.arange(model._k)), ask(statistic)))
+    return max(float((squares - sums**2 / np.maximum(sizes, 1)).sum()), 0.0)
