@@ -18,7 +18,7 @@ VENV = Path(os.environ.get("DASKCLUST_VENV", ROOT / ".venv"))
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {  # The extra that each needs, and its commands.
     "demo": ("", [["daskclust", "demo"]]),
-    "test": ("[test]", [["pytest", "-n", "2"]]),
+    "test": ("[test]", [["pytest", "-n", "2", "--dist", "loadgroup", "-rs"]]),
     "lint": ("[lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["mypy"]]),
     "bench": ("[bench]", [["python", "-m", "benchmarks"]]),
 }

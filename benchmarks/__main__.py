@@ -12,7 +12,7 @@ import warnings
 
 from .harness import measure
 
-SUITES = ("kmeans", "soft", "family", "sources")
+SUITES = ("kmeans", "soft", "family", "judging", "sources")
 
 
 def workloads():

@@ -204,7 +204,12 @@ WORKLOADS = {
     "embeddings": Workload(
         "100,000 x 384, k = 1024, with labels",
         embeddings,
-        {"daskclust": ours, "superkmeans": superkmeans, "faiss": faiss},
+        {
+            "daskclust, four steps": partial(ours, init="k-means++", max_iter=4),
+            "daskclust": ours,
+            "superkmeans": superkmeans,
+            "faiss": faiss,
+        },
         plain_cost,
     ),
 }

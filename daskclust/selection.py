@@ -143,10 +143,13 @@ def select_mixture(
     models = [clone(model).set_params(covariance_type=kind) for model in sizes for kind in kinds]
     with shared_run(models, source, sample_weight, None, checkpoint, criterion) as run:
         candidates = fit_and_judge(models, replace(run, is_hasty=True), None)
-        if run.sample.complete:  # It costs no read to take the closest contenders to convergence.
+        if run.sample.complete:
+            # It costs no read to take the closest contenders to convergence. They are sound, and need little ridge.
             values = _usable(_table(candidates), criterion)
             close = values[values < values.min() + 30].nsmallest(4).index
-            for i, again in zip(close, fit_and_judge([clone(models[i]) for i in close], run, None)):
+            for i, again in zip(
+                close, fit_and_judge([clone(models[i]).set_params(reg_covar=1e-10) for i in close], run, None)
+            ):
                 if again.status == "ok" and getattr(again.model, criterion + "_") < values[i]:
                     candidates[i] = again
         table = _table(candidates)

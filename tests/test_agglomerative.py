@@ -44,6 +44,12 @@ def test_weights_give_the_tree_of_repeated_rows(linkage):
     np.testing.assert_allclose(model.linkage_matrix_[:, 2], wanted, rtol=1e-6)
 
 
+def test_ward_on_wide_rows():
+    data, weights = blobs(300, 70, 4)[0], np.random.default_rng(0).integers(1, 4, 300)
+    found = dc.AgglomerativeClustering().fit(data, sample_weight=weights).linkage_matrix_
+    np.testing.assert_allclose(found[:, 2], hierarchy.linkage(data.repeat(weights, axis=0), "ward")[-299:, 2])
+
+
 def test_ward_and_average_are_exact_given_the_microclusters():
     data = blobs(3000, 3, 2, spread=10)[0]
     ward, average = (

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daskclust._algorithms.assignment import Assign, Farthest, NearestRule, Sensitivity
-from daskclust._algorithms.fuzzy import Crispness, fuzzy_rule
+from daskclust._algorithms.fuzzy import Crispness
 from daskclust._algorithms.members import Exemplars
 from daskclust._algorithms.sampling import Draw, distinct
 from daskclust._algorithms.scalable import Oversample
-from daskclust._algorithms.soft import Expect, SoftRule
+from daskclust._algorithms.soft import Expect, FuzzyRule, GaussianRule
 from daskclust._algorithms.survey import Moments
 from daskclust._core import archive
 from daskclust._core.block import Block
@@ -18,7 +18,7 @@ from daskclust._core.distance import Distance
 from daskclust._core.memory import evaluate
 from daskclust._core.space import Scaled, Space
 from daskclust._core.statistic import Bundle, answer, merge_tree, together
-from daskclust._kernels.soft import COVARIANCES, VARIANCES
+from daskclust._kernels.soft import COVARIANCES, MEANS
 
 RNG = np.random.default_rng(0)
 N = 400
@@ -35,9 +35,9 @@ STATISTICS = {
     "oversample": lambda: Oversample(10.0, 1, centres=CENTRES),
     "exemplars": lambda: Exemplars(3, 4, RULE, CENTRES, Distance()),
     "scaled": lambda: Scaled(Space(np.ones(3), np.arange(1.0, 4), unit=True), Assign(centres=CENTRES)),
-    "expect": lambda: Expect(SoftRule(CENTRES, np.tril(np.ones((4, 3, 3))), np.zeros(4)), COVARIANCES),
-    "fuzzy": lambda: Expect(fuzzy_rule(CENTRES, 1.7), VARIANCES),
-    "crispness": lambda: Crispness(fuzzy_rule(CENTRES, 2)),
+    "expect": lambda: Expect(GaussianRule(CENTRES, np.tril(np.ones((4, 3, 3))), np.zeros(4)), COVARIANCES),
+    "fuzzy": lambda: Expect(FuzzyRule(CENTRES, 1.7), MEANS),
+    "crispness": lambda: Crispness(FuzzyRule(CENTRES, 2)),
     "bundle": lambda: Bundle([Moments(), Draw(10, 2)]),
 }
 

@@ -134,7 +134,18 @@ def test_compiled_for_other_cpus(cpu, features, tile):
     if features and not binding.get_host_cpu_features().get("avx2"):
         pytest.skip("this CPU cannot run AVX2")
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "EXPECTED_TILE_BYTES": tile}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "portable", __file__]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-k",
+        "portable",
+        __file__,
+        __file__.replace("kernels", "fuzzy"),
+    ]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:]
 
@@ -155,11 +166,12 @@ def _hard_cases(rng, n, d, k):
 
 
 @DTYPES
+@pytest.mark.parametrize("budget", [30.0, np.inf])
 @pytest.mark.parametrize(("d", "k"), [(1, 5), (7, 64), (65, 65), (200, 130), (770, 50)])
-def test_the_search_in_bytes_is_exact(dtype, d, k, monkeypatch):
+def test_the_search_in_bytes_is_exact(dtype, d, k, budget, monkeypatch):
     if not simd.HAS_BYTE_DOT:
         pytest.skip("this CPU has no 8-bit dot product")
-    monkeypatch.setattr(coarse, "pays", lambda *_: True)
+    monkeypatch.setattr(coarse, "saving", lambda *_: budget)
     for name, values in _hard_cases(np.random.default_rng(d), 1000, d, k).items():
         values = values.astype(dtype)
         points = values[:k].astype(float)

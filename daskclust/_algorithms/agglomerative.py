@@ -1,6 +1,5 @@
 """Agglomerative clustering of a summary: the rows themselves, a sample, or microclusters around k-means anchors."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +8,15 @@ from .._core.block import Block
 from .._core.distance import Distance
 from .._core.memory import solve
 from .._core.statistic import Algorithm
-from .._core.threads import thread_map
 from .._kernels.jit import Array
-from .._kernels.linkage import LINKAGES, agglomerate, components, linkage_matrix
+from .._kernels.linkage import components, linkage_matrix
 from .._kernels.metric import Squared
 from .._kernels.pairwise import pairwise
 from .._kernels.rows import normalise
-from .._kernels.ward import ward
 from .assignment import NearestRule, Within
 from .kmeans import thinking_sample
 from .lloyd import lloyd, mean_centres
+from .merging import merges, ward_merges
 from .sampling import Sample, thin
 from .split_merge import seeds
 
@@ -67,7 +65,7 @@ def _leaves(anchors: Array, distance: Distance) -> Algorithm[Leaves]:
 def link(leaves: Leaves, linkage: str, distance: Distance) -> Array:
     """Return SciPy's linkage matrix of weighted leaves."""
     if linkage == "ward":
-        pairs, costs = ward(leaves.means, leaves.sizes)
+        pairs, costs = ward_merges(leaves.means, leaves.sizes)
         return linkage_matrix(pairs, np.sqrt(2 * costs))
     means, spread = leaves.means, np.zeros(len(leaves.sizes))
     if linkage in ("average", "weighted") and isinstance(distance.metric, Squared):
@@ -83,28 +81,16 @@ def link(leaves: Leaves, linkage: str, distance: Distance) -> Array:
             computed += spread[start:stop, None] + spread[start:]
         return computed if is_squared else distance.finish(computed)
 
-    return link_matrix(rows, leaves.sizes, linkage)
-
-
-def link_matrix(rows: Callable[[int, int], Array], weights: Array, linkage: str) -> Array:
-    """Link points, given `rows(start, stop)`: the distances from those points to all from `start` on."""
-    n = len(weights)
-    condensed = np.empty(n * (n - 1) // 2)
-
-    def fill(start: int) -> None:
-        for i, row in enumerate(rows(start, min(start + 256, n)), start):
-            at = i * (2 * n - i - 1) // 2
-            condensed[at : at + n - i - 1] = row[i - start + 1 :]
-
-    thread_map(fill, range(0, n, 256))
-    pairs, heights = agglomerate(condensed, np.array(weights, np.float64), LINKAGES.index(linkage))
-    return linkage_matrix(pairs, np.sqrt(heights) if linkage in EUCLIDEAN_ONLY else heights)
+    pairs, heights = merges(rows, leaves.sizes, linkage)
+    return linkage_matrix(pairs, np.sqrt(heights) if is_squared else heights)
 
 
 def from_matrix(block: Block, linkage: str) -> Tree:
     """Link the rows of a precomputed matrix. Their anchors are their row numbers, and they have no means."""
     numbers, n = np.asarray(block.rows), len(block)
-    matrix = link_matrix(lambda start, stop: block.values[start:stop].take(numbers[start:], 1), block.masses, linkage)
+    matrix = linkage_matrix(
+        *merges(lambda start, stop: block.values[start:stop].take(numbers[start:], 1), block.masses, linkage)
+    )
     return Tree(Leaves(numbers, block.masses, np.empty((n, 0)), np.zeros(n)), matrix)
 
 

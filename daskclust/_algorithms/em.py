@@ -11,7 +11,7 @@ from .._kernels.jit import Array
 from .._kernels.soft import COVARIANCES, VARIANCES
 from .anderson import Anderson
 from .covariance import Covariances, estimate, is_diagonal
-from .soft import Expect, SoftRule, Sums
+from .soft import Expect, GaussianRule, Sums
 
 
 class CollapseError(DataError):
@@ -29,7 +29,7 @@ class Moments(NamedTuple):
 class Mixture(NamedTuple):
     moments: Moments
     covariances: Covariances
-    rule: SoftRule
+    rule: GaussianRule
 
 
 class Fit(NamedTuple):
@@ -106,7 +106,7 @@ class Family:
         constants = np.log(shares) - np.log(roots).sum(axis=1) - len(self.varying) / 2 * np.log(2 * np.pi)
         all_means = self.centre[None].repeat(len(means), axis=0)
         all_means[:, self.varying] = means
-        return Mixture(moments, covariances, SoftRule(all_means, self.widen(factors), constants))
+        return Mixture(moments, covariances, GaussianRule(all_means, self.widen(factors), constants))
 
     def relative(self, spreads: Array) -> Array:
         """Return each component's variances along its own axes, relative to the data's."""
@@ -135,7 +135,7 @@ def _whiten(covariances: Array) -> tuple[Array, Array]:
 
 def from_partition(family: Family, about: Array, name: str, tol: float) -> Algorithm[Mixture]:
     """Make an M-step from the labels in the extra `name`. The points `about` should be near the clusters' means."""
-    sums = yield Expect(SoftRule(about, np.ones_like(about), np.zeros(len(about))), family.sums, name)
+    sums = yield Expect(GaussianRule.about(about), family.sums, name)
     return family.maximise(family.moments(sums, about), None, tol)
 
 

@@ -14,7 +14,7 @@ from .._kernels.pairwise import pairwise
 from .._kernels.soft import MEANS, MEMBERSHIPS
 from .kmeans import in_order, start_centres, thinking_sample
 from .sampling import Sample
-from .soft import Expect, SoftRule, Sums, weighted_sum
+from .soft import Expect, FuzzyRule, SoftRule, Sums, weighted_sum
 
 _STILL = 1e-22
 
@@ -27,26 +27,12 @@ class Fit(NamedTuple):
     converged: bool
 
 
-def fuzzy_rule(centres: Array, m: float) -> SoftRule:
-    # Memberships do not depend on the unit, so take one in which float32 squares neither vanish nor overflow.
-    gaps = np.abs(centres - centres[0]).max(axis=1)
-    unit = np.median(gaps[gaps > 0]) if gaps.any() else np.abs(centres).max()
-    return SoftRule(
-        centres, np.full(centres.shape, 2.0 ** -np.clip(np.frexp(unit)[1], -500, 500)), np.zeros(len(centres)), m
-    )
-
-
-def objective(rule: SoftRule, sums: Sums) -> float:
-    return float(sums.score / rule.factors[0, 0] ** 2)
-
-
 def c_means(centres: Array, m: float, max_iter: int, tol: float) -> Algorithm[Fit]:
     """Move centres to the means weighted by u^m, until that would lower the objective by less than the share `tol`."""
     for n_iter in range(max_iter + 1):
-        rule = fuzzy_rule(centres, m)
-        sums = yield Expect(rule, MEANS)
+        sums = yield Expect(FuzzyRule(centres, m), MEANS)
         moved = centres + sums.first / np.where(sums.weights > 0, sums.weights, 1)[:, None]
-        gain, cost = sums.weights @ np.square(moved - centres).sum(axis=1), objective(rule, sums)
+        gain, cost = sums.weights @ np.square(moved - centres).sum(axis=1), float(sums.score)
         converged = gain <= max(tol if n_iter else 0, _STILL) * cost
         if converged or n_iter == max_iter:
             break

@@ -15,7 +15,7 @@ from .._kernels.soft import MEANS
 from .covariance import is_diagonal
 from .em import CollapseError, Family, Fit, Mixture, Moments, em, from_partition
 from .kmeans import order_of, thinking_sample
-from .soft import NEAREST, Expect, SoftRule
+from .soft import NEAREST, Expect, GaussianRule
 from .split_merge import seeds, split_and_merge
 from .survey import Survey
 
@@ -115,7 +115,7 @@ def in_order(mixture: Mixture) -> Mixture:
     covariances = mixture.covariances._replace(
         values=values[order], volumes=None if volumes is None else volumes[order]
     )
-    rule = SoftRule(rule.means[order], rule.factors[order], rule.constants[order])
+    rule = GaussianRule(rule.means[order], rule.factors[order], rule.constants[order])
     return Mixture(Moments._make(array[order] for array in moments), covariances, rule)
 
 
@@ -148,7 +148,7 @@ def mixture(
 def from_labels(family: Family, k: int, tol: float) -> Algorithm[Mixture]:
     """Start from the labels that the rows carry, in two reads: for the means, and for the scatter about them."""
     about = family.centre[None].repeat(k, axis=0)
-    sums = yield Expect(SoftRule(about, np.ones_like(about), np.zeros(k)), MEANS, LABELS)
+    sums = yield Expect(GaussianRule.about(about), MEANS, LABELS)
     if not sums.weights.all():
         raise ValueError(f"init gives no usable row to component {int(sums.weights.argmin())}.")
     return (yield from from_partition(family, about + sums.first / sums.weights[:, None], LABELS, tol))

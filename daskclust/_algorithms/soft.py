@@ -1,6 +1,7 @@
 """What mixtures and fuzzy c-means share: a rule that gives memberships, and the sums of one step."""
 
 import operator
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._core.block import Block
 from .._core.statistic import Statistic
-from .._kernels import soft
+from .._kernels import fuzzy, soft
 from .._kernels.jit import Array
 from .._kernels.metric import Squared
 from .._kernels.nearest import Search
@@ -17,22 +18,16 @@ NEAREST = "nearest mean"
 
 
 @dataclass(frozen=True, eq=False)
-class SoftRule:
-    """A fitted model as workers see it. The squared distance to component j is |factors[j] (x - means[j])|^2."""
+class SoftRule(ABC):
+    """A fitted model as workers see it."""
 
     means: Array
-    factors: Array  # (k, d) diagonals, or (k, d, d) lower triangles
-    constants: Array
-    fuzziness: float = 0.0
-    _packed: dict[Any, soft.Components] = field(default_factory=dict, init=False)
+    _packed: dict[Any, Any] = field(default_factory=dict, init=False)
 
-    def sweep(self, values: Array, weights: Array | None = None, **what: Any) -> soft.Swept:
-        if self.fuzziness > 8:  # u^m would vanish in float32.
-            values = values.astype(np.float64, copy=False)
-        if values.dtype not in self._packed:
-            packed = soft.components(self.means, self.factors, self.constants, self.fuzziness, values.dtype)
-            self._packed[values.dtype] = packed
-        return soft.sweep(values, weights, self._packed[values.dtype], **what)
+    @abstractmethod
+    def sweep(
+        self, values: Array, weights: Array | None = None, sums: int = 0, matrix: int = 0, given: Any = None
+    ) -> soft.Swept: ...
 
     def labels(self, values: Array) -> Array:
         return self.sweep(values).labels
@@ -48,6 +43,40 @@ class SoftRule:
 
     def squared_distances(self, values: Array) -> Array:
         return self.sweep(values, matrix=soft.DISTANCES).matrix
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianRule(SoftRule):
+    """The squared distance to component j is |factors[j] (x - means[j])|^2."""
+
+    factors: Array  # (k, d) diagonals, or (k, d, d) lower triangles
+    constants: Array
+
+    @classmethod
+    def about(cls, means: Array) -> "GaussianRule":
+        """A rule that only says what sums are centred on, for rows whose labels are given."""
+        return cls(means, np.ones_like(means), np.zeros(len(means)))
+
+    def sweep(
+        self, values: Array, weights: Array | None = None, sums: int = 0, matrix: int = 0, given: Any = None
+    ) -> soft.Swept:
+        if values.dtype not in self._packed:
+            self._packed[values.dtype] = soft.components(self.means, self.factors, self.constants, values.dtype)
+        return soft.sweep(values, weights, self._packed[values.dtype], sums, matrix, given)
+
+
+@dataclass(frozen=True, eq=False)
+class FuzzyRule(SoftRule):
+    m: float
+
+    def sweep(
+        self, values: Array, weights: Array | None = None, sums: int = 0, matrix: int = 0, given: Any = None
+    ) -> soft.Swept:
+        if self.m > 8:  # u^m would vanish in float32.
+            values = values.astype(np.float64, copy=False)
+        if values.dtype not in self._packed:
+            self._packed[values.dtype] = fuzzy.Centres(self.means, self.m, values.dtype)
+        return self._packed[values.dtype].sweep(values, weights, bool(sums), bool(matrix))
 
 
 class Sums(NamedTuple):
@@ -76,8 +105,9 @@ class Expect(Statistic[Sums]):
         swept = self.rule.sweep(block.values, block.weights, sums=self.sums, given=labels)
         if labels is not None:
             return Sums(0.0, 0.0, swept.weights, *swept[4:])
+        block.notes["nearest"] = self.rule.means, swept.labels
         sizes = np.bincount(swept.labels, block.weights, len(self.rule.means)).astype(np.float64)
-        certainty = 0.0 if self.rule.fuzziness else weighted_sum(np.log(swept.top), block.weights)
+        certainty = 0.0 if isinstance(self.rule, FuzzyRule) else weighted_sum(np.log(swept.top), block.weights)
         return Sums(weighted_sum(swept.scores, block.weights), certainty, sizes, *swept[4:])
 
     def merge(self, a: Sums, b: Sums) -> Sums:

@@ -15,9 +15,9 @@ from .._kernels.metric import Squared
 from .._kernels.nearest import Search
 from .._kernels.rows import normalise
 from .._kernels.seeding import plus_plus
-from .._kernels.ward import ward
 from .assignment import Clusters, group_means
 from .lloyd import lloyd
+from .merging import ward_merges
 from .sampling import thin
 
 _MAX_ROUNDS = 30
@@ -61,12 +61,15 @@ def rough(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Cluste
 def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Clusters:
     """Return the best clustering of the sample that rounds of splitting and merging find."""
 
+    # A sample's optimum misses the true one by about k / rows of the cost. Far smaller gains are not worth big steps.
+    work = sample.values.size * k
+    noise = k / len(sample) if work > 1 << 30 else 0
+
     def settle(centres: Array) -> Clusters:
-        return solve(lloyd(centres, 30, _LLOYD_TOL, unit), sample, k).clusters
+        return solve(lloyd(centres, 30, max(_LLOYD_TOL, noise / 10), unit), sample, k).clusters
 
     best = settle(seeds(thin(sample, max(32 * k, 8192), rng), k, rng))
     # Rounds are random, so one failure proves little. Retry where rounds are cheap.
-    work = sample.values.size * k
     patience = failures_left = 3 if work < 1 << 25 else 2 if work < 1 << 27 else 1
     for _ in range(_MAX_ROUNDS):
         if k == 1 or best.cost == 0 or failures_left == 0:
@@ -74,7 +77,7 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
         doubled = solve(lloyd(_split(sample, best.centres, rng), 2, 0, unit), sample, 2 * k).clusters
         merged = merge(doubled.means, doubled.weights, k)[0]
         trial = settle(normalise(merged) if unit else merged)
-        failures_left = patience if trial.cost < (1 - _GAIN) * best.cost else failures_left - 1
+        failures_left = patience if trial.cost < (1 - max(_GAIN, noise / 3)) * best.cost else failures_left - 1
         if trial.cost < (1 - 1e-9) * best.cost:
             best = trial
     return best
@@ -90,5 +93,5 @@ def _split(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
 def merge(means: Array, weights: Array, k: int) -> tuple[Array, Array]:
     """Merge the clusters whose union adds least to the cost, down to k. Returns the means, and where each went."""
     weights = np.maximum(weights, 1e-12 * weights.max())
-    groups = components(ward(means, weights)[0][: len(means) - k], len(means))
+    groups = components(ward_merges(means, weights)[0][: len(means) - k], len(means))
     return group_means(means, weights, groups), groups

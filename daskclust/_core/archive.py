@@ -5,12 +5,14 @@ import hashlib
 import importlib
 import io
 import json
+import zipfile
 from typing import Any
 
 import numpy as np
 
 from .._kernels.jit import Array
 
+DAMAGE = (ValueError, KeyError, AttributeError, ImportError, TypeError, EOFError, zipfile.BadZipFile)
 _RECORD_HOMES = ("daskclust._core.", "daskclust._algorithms.")
 
 

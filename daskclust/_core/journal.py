@@ -52,12 +52,14 @@ class Journal:
         self._count += 1
         name, asked = f"pass-{self._count:05d}.npz", archive.digest(question)
         stored = None if self._is_new else self._folder.read(name)
-        if stored is not None:
-            answered, result = archive.loads(stored)
-            # The same run asks something else only where rounding differs, as on another type of CPU.
-            if answered == asked:
-                self.replayed += 1
-                return result
+        try:
+            answered, result = archive.loads(stored or b"")
+        except archive.DAMAGE:  # Absent, or unreadable: either way it can be computed again.
+            answered = None
+        # The same run asks something else only where rounding differs, as on another type of CPU.
+        if answered == asked:
+            self.replayed += 1
+            return result
         result = compute()
         if self._is_new and self._count == 1:
             self._folder.write(MANIFEST, json.dumps(self._manifest).encode())

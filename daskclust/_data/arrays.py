@@ -12,6 +12,7 @@ from .._core.errors import DataError, listing
 from .._kernels.interleave import interleave
 from .._kernels.jit import Array
 from .coding import PLAIN, Coding
+from .location import Location
 from .per_row import probe
 from .source import (
     Chunks,
@@ -108,6 +109,9 @@ class ArraySource(Source):
     @property
     def collection(self) -> Any:
         return self.arrays[0] if self.residence == "graph" else None
+
+    def landmarks(self) -> list[Location]:
+        return [landmark for array in self.decoder.stored[:1] if (landmark := array.landmark())]
 
     def side_values(self, name: str) -> Any:
         return self.frame.variable(name)

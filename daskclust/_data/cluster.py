@@ -43,7 +43,6 @@ def scheduler_named(name: str | None) -> Iterator[None]:
         with local_cluster():
             yield
     elif ":" in name:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Faults are reported once, by whoever meets them.
         client = _connected(name)
         try:
             yield
@@ -57,6 +56,7 @@ def scheduler_named(name: str | None) -> Iterator[None]:
 def _connected(address: str) -> Any:
     from distributed import Client
 
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It would repeat our errors, with tracebacks.
     try:
         return Client(address)
     except (OSError, TypeError, ValueError) as error:

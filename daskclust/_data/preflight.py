@@ -71,7 +71,7 @@ def cluster_faults() -> Iterator[None]:
         yield
     except KilledWorker as error:
         raise ClusterError(
-            f"{error.allowed_failures + 1} workers in a row died on the same task. They may lack memory for one part of "
+            f"{error.allowed_failures + 1} workers in a row died on the same task. They may lack memory for a part of "
             "the input. If they were only pre-empted, raise Dask's distributed.scheduler.allowed-failures."
         ) from None
     except (CancelledError, CommClosedError, ClosedClientError):

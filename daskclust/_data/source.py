@@ -109,6 +109,10 @@ class Source(ABC):
         """The Dask array or DataFrame whose chunks are the parts, if there is one."""
         return None
 
+    def landmarks(self) -> list[Location]:
+        """Return files that any worker which can read this source must see."""
+        return []
+
     def side_values(self, name: str) -> Any:
         """Return a carried column as an array, or None if the decoder supplies it."""
         return None
@@ -144,7 +148,7 @@ def even_chunks(length: int, size: int) -> tuple[int, ...]:
 
 def memory_chunk_rows(n_rows: int, n_features: int, most: int) -> int:
     """Split rows in memory into enough parts for the threads, whatever their number."""
-    return min(max(-(-n_rows // 16), 2048, (1 << 16) // n_features), most)
+    return min(max(-(-n_rows // 16), 2048, (1 << 18) // n_features), most)
 
 
 def collection_payloads(collection: Any) -> tuple[dict[Any, Any], list[Any]]:

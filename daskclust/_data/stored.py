@@ -72,6 +72,9 @@ class ZarrArray:
     def __repr__(self) -> str:
         return str(self.location or "a Zarr array")
 
+    def landmark(self) -> Location | None:
+        return self.location and self.location / ("zarr.json" if self._array.metadata.zarr_format == 3 else ".zarray")
+
     def _reopen(self, store: Any) -> Any:
         import zarr
 
@@ -142,6 +145,9 @@ class NpyArray:
                 lambda error: unreadable(self.location, self.location.explain(error)),
             )
         )
+
+    def landmark(self) -> Location:
+        return self.location
 
     def _read(self, index: tuple[Any, ...]) -> Array:
         shape, index = (self.shape[::-1], index[::-1]) if self._fortran else (self.shape, index)

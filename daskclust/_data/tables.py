@@ -79,6 +79,9 @@ class TableSource(Source):
     def collection(self) -> Any:
         return self.parts if self.residence == "graph" else None
 
+    def landmarks(self) -> list[Location]:
+        return [self.origins[0].at(self.parts[0].path)] if self.residence == "storage" else []
+
     def payloads(self) -> tuple[dict[Any, Any], list[Any]]:
         return ({}, self.parts) if isinstance(self.parts, list) else collection_payloads(self.parts)
 

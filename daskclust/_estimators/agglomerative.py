@@ -99,7 +99,7 @@ class AgglomerativeClustering(Clusterer):
     def _check(self, n_features: int) -> None:
         self._check_cut()
         checked_distance(self.metric, self.p)
-        parameters.choice("linkage", self.linkage, ("ward", *LINKAGES))
+        parameters.choice("linkage", self.linkage, LINKAGES)
         parameters.choice("summary", self.summary, ("microclusters", "sample"))
         if self.linkage in EUCLIDEAN_ONLY and self.metric != "euclidean":
             raise ValueError(

@@ -157,7 +157,7 @@ class Model(BaseEstimator, ABC):
 
     def _nearest(self, run: Run, rule: Any) -> Any:
         """Label rows in memory, from the last pass if that found their nearest anchors already."""
-        source, noted = run.source, run.scan.noted_labels(rule.anchors) if isinstance(rule, NearestRule) else None
+        source, noted = run.source, run.scan.noted_labels(rule.anchors if isinstance(rule, NearestRule) else rule.means)
         if noted is None:
             return map_rows(source, self._row_map(source, "cluster", rule.labels, np.int32))
         return source.wrap(noted, "cluster")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._algorithms import fuzzy, kmeans
-from .._algorithms.soft import Expect, SoftRule
+from .._algorithms.soft import Expect, FuzzyRule
 from .._core.statistic import Algorithm
 from . import parameters
 from .base import Clusterer, Fitted
@@ -82,8 +82,8 @@ class FuzzyCMeans(Clusterer):
         ]
 
     @property
-    def _rule(self) -> SoftRule:
-        return fuzzy.fuzzy_rule(self.scaled_centers_, self.m)
+    def _rule(self) -> FuzzyRule:
+        return FuzzyRule(self.scaled_centers_, self.m)
 
     def predict_proba(self, X: Any) -> Any:
         """Return each row's membership of each cluster."""
@@ -91,5 +91,4 @@ class FuzzyCMeans(Clusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective on `X`."""
-        rule = self._fitted()._rule
-        return -fuzzy.objective(rule, self._read(X, Expect(rule, 0), sample_weight))
+        return -float(self._read(X, Expect(self._fitted()._rule, 0), sample_weight).score)

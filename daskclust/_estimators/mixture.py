@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import DensityMixin
 
 from .._algorithms import covariance, em, kmeans, mixture
-from .._algorithms.soft import Expect, SoftRule, Sums
+from .._algorithms.soft import Expect, GaussianRule, Sums
 from .._core.errors import listing
 from .._core.statistic import Algorithm
 from .._kernels.jit import Array
@@ -183,8 +183,8 @@ class GaussianMixture(DensityMixin, Model):
         ]
 
     @property
-    def _rule(self) -> SoftRule:
-        return SoftRule(self.scaled_centers_, self.whitening_, self.log_constants_)
+    def _rule(self) -> GaussianRule:
+        return GaussianRule(self.scaled_centers_, self.whitening_, self.log_constants_)
 
     @property
     def means_(self) -> Array:

@@ -62,7 +62,7 @@ def load(path: str | os.PathLike[str] | Location, storage_options: dict[str, Any
     try:
         stored = archive.loads(file.fs.cat_file(file.path))
         version, name = stored["format"], stored["estimator"]
-    except (ValueError, KeyError, AttributeError, ImportError, TypeError, zipfile.BadZipFile) as error:
+    except archive.DAMAGE as error:
         raise DataError(f"{file} is damaged, or is not a daskclust model: {error}") from None
     if version > FORMAT or name not in daskclust.ESTIMATORS:
         raise DataError(

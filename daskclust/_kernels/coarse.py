@@ -49,12 +49,14 @@ class Rounded(NamedTuple):
     error: float  # the largest |c - c'| / |c|
 
 
-def pays(n: int, k: int, d: int, itemsize: int) -> bool:
-    """Whether there is enough arithmetic to repay the rounding. Past 65,000 features, sums could overflow."""
-    # Nanoseconds a row, fitted on one core of an AMD Zen 5. Only their ratio matters.
+def saving(n: int, k: int, d: int, itemsize: int) -> float:
+    """Return the nanoseconds a row that rounding saves before any recheck. Past 65,000 features, sums could overflow.
+
+    The constants were fitted on one core of an AMD Zen 5. Only their ratios matter.
+    """
     plain = itemsize * k * (d + 6) / 460
     rounded = 50 + 0.45 * d + -(-k // _LANES) * _LANES * (0.15 + d / 460)
-    return HAS_BYTE_DOT and n >= 256 and d < 65_000 and rounded < plain
+    return plain - rounded if HAS_BYTE_DOT and n >= 256 and d < 65_000 else 0.0
 
 
 def round_points(points: Points) -> Rounded:
@@ -134,9 +136,9 @@ def _square(values: Array, i: int, exact: Array, j: int) -> float:
     return float(square)
 
 
-def search(values: Array, points: Rounded, labels: Array) -> int:
-    """Label leading rows, and return how many. It gives up on data where the bounds rule out too little."""
-    return int(_search(values, *points, ByteDot(), labels))
+def search(values: Array, points: Rounded, budget: float, labels: Array) -> int:
+    """Label leading rows, and return how many. It gives up where rechecks cost more than `budget` a row."""
+    return int(_search(values, *points, ByteDot(), budget, labels))
 
 
 @kernel
@@ -149,6 +151,7 @@ def _search(
     terms: Array,
     error: float,
     dot: ByteDot,
+    budget: float,
     labels: Array,
 ) -> int:
     n, d = values.shape
@@ -158,9 +161,9 @@ def _search(
     packed, offsets = small.view(np.float32).reshape(_BATCH, stride // 4), np.zeros(_BATCH, np.int32)
     bias, facts, limits = offsets.view(np.float32), np.empty((_BATCH, 4), np.float32), np.empty(_BATCH, np.float32)
     scores, contenders = aligned(_BATCH * span, np.float32), np.empty(span, np.int32)
-    slack, rechecks = np.float32(_SLACK + 2e-9 * d), 0
+    slack, spent, recheck = np.float32(_SLACK + 2e-9 * d), 0.0, 10 + 0.05 * d
     for start in range(0, n, _BATCH):
-        if rechecks > (start + 4 * _BATCH) * k // 8:
+        if spent > (start + _BATCH) * budget:
             return start
         count = min(_BATCH, n - start)
         _round(values, start, count, origin, rows, small, facts)
@@ -189,6 +192,7 @@ def _search(
                     j, bound, bits = t * _LANES + lane, item(scores, slot + lane), bits & (bits - np.uint64(1))
                     contenders[found], found = j, found + (j < k)
                     best, lowest = (j, bound) if bound < lowest else (best, lowest)
+            spent += 5 * (found - 1)
             if found > 1:
                 # The likeliest contender's float32 score rules out most of the others.
                 first, least = best, _score(rows, r, points, best, terms)
@@ -196,12 +200,12 @@ def _search(
                     j, limit = item(contenders, c), _widened(least, facts[r, 1], slack)
                     if j == first or item(scores, (j // _LANES * _BATCH + r) * _LANES + j % _LANES) > limit:
                         continue
-                    score, rechecks = _score(rows, r, points, j, terms), rechecks + 1
+                    score, spent = _score(rows, r, points, j, terms), spent + recheck
                     if _widened(score, facts[r, 1], slack) < least:
                         best, least = j, score
                     elif not score > limit:
                         ours, theirs = _square(values, start + r, exact, j), _square(values, start + r, exact, best)
-                        rechecks += 4
+                        spent += 4 * recheck
                         if ours < theirs or (ours == theirs and j < best):
                             best, least = j, score
             labels[start + r] = best

@@ -5,7 +5,7 @@ import numpy as np
 from .jit import Array, inline, kernel
 from .simd import full, item, load, lowest_bit, minimum, not_above, prefetch, smallest, width
 
-LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median")
+LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "ward")
 
 
 @inline
@@ -27,12 +27,17 @@ def _argmin(values: Array, start: int, stop: int) -> int:
 
 
 @inline
-def _updated(method: int, to_a: float, to_b: float, between: float, share: float) -> float:
-    """Lance and Williams's update. `share` is a's part of the weight. The last two take squared distances."""
+def _updated(method: int, to_a: float, to_b: float, between: float, share: float, third: float) -> float:
+    """Lance and Williams's update. The last three methods take squared distances.
+
+    `share` is a's part of the merged weight, and `third` the other cluster's weight over the merged one.
+    """
     if method == 0:
         return min(to_a, to_b)
     if method == 1:
         return max(to_a, to_b)
+    if method == 6:
+        return ((share + third) * to_a + (1 - share + third) * to_b - third * between) / (1 + third)
     mean = share * to_a + (1 - share) * to_b
     return mean if method < 4 else max(mean - share * (1 - share) * between, 0.0)
 
@@ -70,7 +75,7 @@ def agglomerate(distances: Array, weights: Array, method: int) -> tuple[Array, A
             if x in (a, b):
                 continue
             at_a, at_b = item(rows, min(x, a)) + max(x, a), item(rows, min(x, b)) + max(x, b)
-            distance = _updated(method, distances[at_a], distances[at_b], between, share)
+            distance = _updated(method, distances[at_a], distances[at_b], between, share, item(weights, x) / weights[b])
             distances[at_a], distances[at_b] = np.inf, distance
             if x < b and distance <= bounds[x]:
                 nearest[x], bounds[x] = b, distance

@@ -72,11 +72,10 @@ class Search:
             labels, known = np.require(given, np.int32, ["C", "W"]), len(values)
         else:
             labels, known = np.empty(len(values), np.int32), 0
-            if isinstance(self._metric, Squared) and coarse.pays(
-                len(values), len(self._points), values.shape[1], values.itemsize
-            ):
+            saving = coarse.saving(len(values), len(self._points), values.shape[1], values.itemsize)
+            if saving > 0 and isinstance(self._metric, Squared):
                 self._rounded = self._rounded or coarse.round_points(points)
-                known = coarse.search(values, self._rounded, labels)
+                known = coarse.search(values, self._rounded, saving, labels)
         distances = np.empty(len(values) * measure)
         if add and self._points.size >= _LARGE:
             _assign(values, optional(None), *points, *metrics, labels, distances, known, False)

@@ -1,6 +1,6 @@
-"""Soft assignment in one sweep: distances, memberships, and the sums that the next step needs.
+"""A Gaussian E-step in one sweep: distances, responsibilities, and the sums that the next step needs.
 
-Memberships exist only for a few tiles at a time. Each component then sums, in float64 and about its own mean,
+Responsibilities exist only for a few tiles at a time. Each component then sums, in float64 and about its own mean,
 just the rows whose membership is not negligible.
 """
 
@@ -31,7 +31,7 @@ from .tile import aligned, fill_tile, scratch, tile_rows
 
 MEANS, VARIANCES, COVARIANCES = 1, 2, 3  # How much to sum.
 MEMBERSHIPS, DISTANCES = 1, 2  # What to return for each row and component.
-_FAR = 1e30  # Squared distances stop here, so that a row far from everything still has memberships.
+FAR = 1e30  # Squared distances stop here, so that a row far from everything still has memberships.
 
 
 class Components(NamedTuple):
@@ -42,10 +42,9 @@ class Components(NamedTuple):
     factors: Array  # (k, 1, padded d) diagonals, or (k, padded d, padded d) lower triangles
     shifts: Array  # what that rounding left out
     constants: Array  # (k,) the log of weight x normalising constant
-    fuzziness: float  # m for fuzzy memberships, or 0 for Gaussian ones
 
 
-def components(means: Array, factors: Array, constants: Array, fuzziness: float, dtype: Any) -> Components:
+def components(means: Array, factors: Array, constants: Array, dtype: Any) -> Components:
     k, d = means.shape
     padded = -(-d // (2 * OCTET)) * 2 * OCTET
     exact, shifts = np.zeros((k, padded)), np.zeros((k, padded), dtype)
@@ -59,7 +58,7 @@ def components(means: Array, factors: Array, constants: Array, fuzziness: float,
     if near.itemsize < 8:
         rest = near[:, :d] - means
         shifts[:, :d] = factors * rest if factors.ndim == 2 else (factors @ rest[:, :, None])[:, :, 0]
-    return Components(exact, near, packed, shifts, constants.astype(dtype), float(fuzziness))
+    return Components(exact, near, packed, shifts, constants.astype(dtype))
 
 
 class Swept(NamedTuple):
@@ -135,32 +134,6 @@ def _gaussian(shares: Array, k: int, constants: Array, facts: Array) -> None:
 
 
 @inline
-def _fuzzy(shares: Array, k: int, m: float, raised: bool, facts: Array, ratios: Array) -> None:
-    """Turn squared distances into memberships u, or u^m if `raised`. The facts: label, cost, top membership."""
-    w = width(shares)
-    least, winner, sum_ = full(shares, np.inf), full(shares, 0.0), full(shares, 0.0)
-    for j in range(k):
-        square = load(shares, j * w)
-        winner, least = if_less(square, least, j, winner), minimum(square, least)
-    for j in range(k):
-        square = load(shares, j * w)
-        share = if_less(least, square, least / square, 1.0)  # A row on a centre belongs wholly to it.
-        store(ratios, j * w, share)
-        if m != 2:
-            share = if_less(0.0, share, exp(log(share) * (1 / (m - 1))), 0.0)
-        store(shares, j * w, share)
-        sum_ += share
-    top = 1.0 / sum_
-    lowered = top if m == 2 else exp(log(top) * (m - 1))
-    for j in range(k):  # u^m = u x u^(m - 1) = u x ratio x top^(m - 1)
-        share = load(shares, j * w) * top
-        store(shares, j * w, share * load(ratios, j * w) * lowered if raised else share)
-    store(facts, 0, winner)
-    store(facts, w, least * lowered)
-    store(facts, 2 * w, top)
-
-
-@inline
 def _add_moments(
     rows: Array,
     d: int,
@@ -218,18 +191,18 @@ def _add_products(gathered: Array, masses: Array, count: int, j: int, second: Ar
 @kernel
 def _sweep(
     values: Array, weights: Array, means: Array, near: Array, factors: Array, shifts: Array, constants: Array,
-    fuzziness: float, is_given: bool, sums: int, matrix: int,
+    is_given: bool, sums: int, matrix: int,
     labels: Array, scores: Array, top: Array, out: Array, totals: Array, first: Array, second: Array,
 ) -> None:  # fmt: skip
     (n, d), (k, stride), w = values.shape, means.shape, width(values)
     n_tiles = max(min(512 // w, 512 // k, -(-n // w)), 1)
     run = n_tiles * w
     tile, differences, zeros = scratch(values, stride), scratch(values, stride), np.zeros(stride, values.dtype)
-    shares, ratios, facts = scratch(values, n_tiles * k), scratch(values, k), scratch(values, 3)
+    shares, facts = scratch(values, n_tiles * k), scratch(values, 3)
     spare = np.zeros((run + 2 * OCTET, d), values.dtype)
     places, masses = np.empty(run, np.int64), np.empty(run)
     gathered = aligned(run * stride * (sums == COVARIANCES), np.float64)
-    negligible = (1e-8 if values.itemsize == 4 else 1e-13) * float(k) ** -fuzziness
+    negligible = 1e-8 if values.itemsize == 4 else 1e-13
     for start in range(0, n, run):
         rows, at = tile_rows(values, start, spare, run + OCTET)
         count = min(run, n - start)
@@ -246,12 +219,9 @@ def _sweep(
             for f in range(0, w * d, 64 // values.itemsize):
                 prefetch(rows, at + (t + 1) * w * d + f)
             for j in range(k):
-                store(here, j * w, minimum(_square(tile, d, j, near, factors, shifts, differences), _FAR))
+                store(here, j * w, minimum(_square(tile, d, j, near, factors, shifts, differences), FAR))
             if matrix != DISTANCES:
-                if fuzziness:
-                    _fuzzy(here, k, fuzziness, sums > 0, facts, ratios)
-                else:
-                    _gaussian(here, k, constants, facts)
+                _gaussian(here, k, constants, facts)
             for r in range(live):
                 i = np.uint64(base + r)
                 labels[i], scores[i], top[i] = np.int32(item(facts, r)), item(facts, w + r), item(facts, 2 * w + r)

@@ -31,5 +31,5 @@ def xie_beni(model: Any, X: Any, *, sample_weight: Any = None) -> float:
     """
     if not isinstance(model, FuzzyCMeans) or len(model._fitted().scaled_centers_) < 2:
         raise ValueError("The Xie-Beni index needs a FuzzyCMeans model with at least two clusters.")
-    cost, gap = _means(model, X, sample_weight)[2] / model._rule.factors[0, 0] ** 2, smallest_gap(model.scaled_centers_)
+    cost, gap = _means(model, X, sample_weight)[2], smallest_gap(model.scaled_centers_)
     return float(cost / gap) if gap else float("inf")

@@ -1,0 +1,108 @@
+import dask
+import dask.array as da
+import fsspec
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from helpers import blobs, counted, run_cli, to_parquet, to_zarr
+
+import daskclust as dc
+from daskclust._data.scan import Scan
+
+X, TRUTH, _ = blobs(80_000, 3, 4, seed=3)
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Make a job stop, as on Ctrl-C, after some passes."""
+
+    def run(job, after):
+        reduce, left = Scan.reduce, iter(range(after))
+
+        def counting(*given):
+            if next(left, None) is None:
+                raise KeyboardInterrupt
+            return reduce(*given)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Scan, "reduce", counting)
+            try:
+                assert job()[0] == 130
+            except KeyboardInterrupt:
+                return
+
+    return run
+
+
+JOBS = {
+    name: lambda data, name=name, seed=None, **more: getattr(dc, name)(4, random_state=seed).fit(data, **more)
+    for name in dc.ESTIMATORS
+}
+JOBS["select_k"] = lambda data, seed=None, **more: (
+    dc.select_k(
+        dc.KMeans(random_state=seed), data, range(3, 7), y=TRUTH.astype(str), criterion="adjusted_rand", **more
+    ).best_estimator
+)
+JOBS["select_mixture"] = lambda data, seed=None, **more: (
+    dc.select_mixture(data, range(3, 6), covariance_types=["EII", "VVV"], random_state=seed, **more).best_estimator
+)
+
+
+@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.filterwarnings("ignore:The best k")
+def test_a_job_without_a_seed_resumes_where_it_stopped(name, tmp_path, interrupt):
+    array, store = counted(tmp_path / "x", X, (9000, 3))
+    with dask.config.set({"daskclust.keep-share": 0}):
+        interrupt(lambda: JOBS[name](array, checkpoint=tmp_path / "checkpoint"), 1 if name == "MiniBatchKMeans" else 2)
+        resumed = JOBS[name](array, checkpoint=tmp_path / "checkpoint")
+    assert store.reads == resumed.n_passes_
+    np.testing.assert_array_equal(resumed.cluster_centers_, JOBS[name](array, seed=resumed.seed_).cluster_centers_)
+
+
+CHANGED = np.where(np.arange(len(X))[:, None] == 40_000, 0, X)
+FORMS = {
+    "array": lambda path, rows: rows,
+    "frame": lambda path, rows: pd.DataFrame(rows),
+    "zarr": lambda path, rows: to_zarr(path, rows, (9000, 3), overwrite=True),
+    "dask": lambda path, rows: da.from_zarr(to_zarr(path, rows, (9000, 3), overwrite=True)),
+    "parquet": lambda path, rows: to_parquet(path, pd.DataFrame(rows, columns=list("abc")), 3),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_checkpoint_of_another_job_is_refused(form, tmp_path):
+    checkpoint, data = tmp_path / "checkpoint", FORMS[form](tmp_path / "x", X)
+    first = dc.KMeans(4).fit(data, checkpoint=checkpoint)
+    assert dc.KMeans(4).fit(data, checkpoint=checkpoint).seed_ == first.seed_
+    for other in (dc.KMeans(5), dc.KMeans(4, random_state=1), dc.KMedians(4)):
+        with pytest.raises(dc.CheckpointError, match="other parameters"):
+            other.fit(data, checkpoint=checkpoint)
+    with pytest.raises(dc.CheckpointError, match="other data"):
+        dc.KMeans(4).fit(data, sample_weight=TRUTH + 1, checkpoint=checkpoint)
+    with pytest.raises(dc.CheckpointError, match="other data"):
+        dc.KMeans(4).fit(FORMS[form](tmp_path / "x", CHANGED), checkpoint=checkpoint)
+
+
+def test_a_damaged_entry_is_computed_again(tmp_path):
+    first = dc.KMeans(4).fit(X, checkpoint=tmp_path)
+    (tmp_path / "pass-00002.npz").write_bytes(b"PK")
+    np.testing.assert_array_equal(dc.KMeans(4).fit(X, checkpoint=tmp_path).cluster_centers_, first.cluster_centers_)
+
+
+def test_the_command_line_resumes_on_s3(capsys, tmp_path, s3, interrupt, monkeypatch):
+    bucket, options, fs = s3
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    command = "fit", to_zarr(tmp_path, X, (9000, 3)), "--out", f"{bucket}/run", "-k"
+    interrupt(lambda: run_cli(capsys, *command, 3), 1)
+    assert "other data or parameters. Use --overwrite" in run_cli(capsys, *command, 4)[2]
+    interrupt(lambda: run_cli(capsys, *command, 4, "--overwrite"), 2)
+    assert all(options["secret"].encode() not in content for content in fs.cat(fs.find(bucket)).values())
+    status, printed, notes = run_cli(capsys, *command, 4)
+    assert (status, "Resumed: 2" in notes) == (0, True)
+    stored = {path.rpartition("/")[2]: fs.cat(path) for path in fs.find(bucket)}
+    assert all(options["secret"].encode() not in content for content in [*stored.values(), (printed + notes).encode()])
+    assert len(fs.ls(f"{bucket}/run")) == 4
+    np.testing.assert_array_equal(
+        zarr.open_array(f"{bucket}/run/labels.zarr")[:], dc.load(f"{bucket}/run/model.npz").predict(X)
+    )
