@@ -1,3 +1,6 @@
+import asyncio
+
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -120,6 +123,25 @@ def test_a_corrupt_chunk_is_named(tmp_path, request, on_cluster):
     (tmp_path / "x.zarr/c/37/0").write_bytes(b"not a chunk")
     with pytest.raises(dc.DataError, match=r"x\.zarr/c/37/0"):
         dc.KMeans(4).fit(path)
+
+
+def test_reads_on_a_network_overlap(tmp_path):
+    class Slow(zarr.storage.WrapperStore):
+        waiting = most = 0
+
+        async def get(self, key, prototype, byte_range=None):
+            Slow.waiting += 1
+            Slow.most = max(Slow.most, Slow.waiting)
+            await asyncio.sleep(0.05)
+            Slow.waiting -= 1
+            return await super().get(key, prototype, byte_range)
+
+    rows = np.tile(X, (8, 1))
+    dataset = dc.open(zarr.open_array(Slow(zarr.storage.LocalStore(to_zarr(tmp_path, rows, X.shape))), mode="r"))
+    model, Slow.most = dc.KMeans(4).fit(X), 0
+    with dask.config.set(scheduler="synchronous"):
+        assert model.score(dataset) == pytest.approx(8 * model.score(X))
+    assert Slow.most >= 3  # With one thread, and one chunk in a part.
 
 
 def test_transient_errors_are_retried(tmp_path, expected):

@@ -18,6 +18,7 @@ from .sampling import Sample
 from .split_merge import split_and_merge
 
 _WORK = 1 << 32  # Multiply-adds in one sweep over the sample's candidates.
+_FINALISTS = 6  # For each medoid.
 
 
 class Gains(NamedTuple):
@@ -158,7 +159,13 @@ def _refine(medoids: Block, sample: Block, distance: Distance) -> Algorithm[tupl
     found = yield Bundle([Exemplars(each, k, rule, around, distance) for around in (centres, means)])
     known = (medoids.values, np.asarray(medoids.rows), medoids.unscaled)
     values, rows, raw = map(np.concatenate, zip(known, *((near.values, near.rows, near.raw) for near in found)))
-    candidates = Block(values, rows, raw=raw)
+    once = np.concatenate([np.arange(k), k + np.unique(rows[k:], return_index=True)[1]])
+    values, rows, raw = values[once], rows[once], raw[once]
+    # The sample can tell which few of them deserve a comparison with all rows.
+    gains = solve(ask(Swaps(values[:k], values[k:], distance)), sample, len(values))
+    likeliest = np.unique(np.argsort(gains.own + gains.shared, axis=1, kind="stable")[:, :_FINALISTS])
+    candidates = Block(values, rows, raw=raw)[np.concatenate([np.arange(k), k + likeliest])]
+    values = candidates.values
     fit = yield from _with_costs(faster_pam(values, np.arange(k), distance, len(values), 4, 2e-5), distance)
     order = order_of(values[fit.medoids])
     medoids = candidates[fit.medoids[order]]

@@ -63,12 +63,12 @@ def _add_term(metric, sofar, x, c):  # type: ignore[no-untyped-def]
     return _TERMS[metric.instance_class]
 
 
-def combine(metric: Metric, partial: Any) -> Any:
-    """Fold the partial distances in the lanes of a vector into one."""
+def combine(metric: Metric, partial: Any, other: Any) -> Any:
+    """Fold the partial distances in the lanes of two vectors into one."""
 
 
 @overload(combine, jit_options=_OPTIONS)
-def _combine(metric, partial):  # type: ignore[no-untyped-def]
+def _combine(metric, partial, other):  # type: ignore[no-untyped-def]
     if metric.instance_class is Chebyshev:
-        return lambda metric, partial: largest(partial)
-    return lambda metric, partial: total(partial)
+        return lambda metric, partial, other: largest(maximum(partial, other))
+    return lambda metric, partial, other: total(partial + other)

@@ -104,14 +104,14 @@ def _distance(
     partial = add_term(metric, full_octet(0.0), difference, 0.0)
     if weight != 0.0:
         store(sums, slot + last, fma(difference, weight, load_octet(sums, slot + last)))
-    f = 0
+    other, f = full_octet(0.0), 0  # Two chains of additions, so that neither waits for the other.
     while f < last:
         difference = load_octet(rows, at + f) - load_octet(exact, j * stride + f)
-        partial = add_term(metric, partial, difference, 0.0)
+        partial, other = add_term(metric, other, difference, 0.0), partial
         if weight != 0.0:
             store(sums, slot + f, fma(difference, weight, load_octet(sums, slot + f)))
         f += OCTET
-    return combine(metric, partial)
+    return combine(metric, partial, other)
 
 
 @inline

@@ -55,15 +55,22 @@ def segment_sums(
 
 
 @kernel
-def keep_nearest(distances: Array, rows: Array, labels: Array, own: Array, nearest: Array, facts: Array) -> None:
+def keep_nearest(
+    distances: Array, rows: Array, labels: Array, own: Array, limits: Array, nearest: Array, facts: Array
+) -> None:
     """Update each query's sorted list of `nearest` distances, with the row number and label in `facts`.
 
     `distances` is rows x queries, and `own` holds the queries' row numbers. The earlier row wins a tie.
     """
     last = nearest.shape[1] - 1
-    bounds = nearest[:, last].copy()
+    bounds = np.empty(len(own), distances.dtype)
+    for q in range(len(own)):
+        bounds[q] = min(nearest[q, last], limits[q])
     for i in range(len(rows)):
+        is_near = False  # Few rows are anyone's neighbour, and this loop runs on vectors.
         for q in range(len(own)):
+            is_near |= distances[i, q] <= bounds[q]
+        for q in range(len(own) if is_near else 0):
             if distances[i, q] <= bounds[q] and rows[i] != own[q]:
                 distance, at = distances[i, q], last + 1
                 while at and (distance, rows[i]) < (nearest[q, at - 1], facts[q, at - 1, 0]):
@@ -73,7 +80,7 @@ def keep_nearest(distances: Array, rows: Array, labels: Array, own: Array, neare
                     facts[q, move, 0], facts[q, move, 1] = facts[q, move - 1, 0], facts[q, move - 1, 1]
                 if at <= last:
                     nearest[q, at], facts[q, at, 0], facts[q, at, 1] = distance, rows[i], labels[i]
-                    bounds[q] = nearest[q, last]
+                    bounds[q] = min(nearest[q, last], limits[q])
 
 
 @kernel

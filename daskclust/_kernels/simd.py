@@ -59,6 +59,11 @@ def _lanes_of(array: Any) -> Vector:
     return Vector(array.dtype, TILE_BYTES * 8 // array.dtype.bitwidth)
 
 
+def _strip_of(array: Any) -> Vector:
+    """The rows of a tile that are transposed together. More would evict each other when they lie 2^n bytes apart."""
+    return Vector(array.dtype, min(_lanes_of(array).count, 512 // array.dtype.bitwidth))
+
+
 def _vector_among(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
@@ -229,6 +234,11 @@ def width(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def strip(typing: Any, array: Any) -> Any:
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, _strip_of(array).count)
+
+
+@intrinsic
 def full(typing: Any, array: Any, value: Any) -> Any:
     """A lane vector of the array's type, with `value` in every lane."""
     return _lanes_of(array)(array, value), _lowering_of_last()
@@ -316,8 +326,8 @@ def transpose_quads(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
 
 @intrinsic
 def load_columns(typing: Any, array: Any, position: Any, stride: Any) -> Any:
-    """Transpose four consecutive features of a tile's rows, `stride` apart, into four lane vectors."""
-    kind = _lanes_of(array)
+    """Transpose four consecutive features of a strip of rows, `stride` apart, into four vectors."""
+    kind = _strip_of(array)
     count = kind.count
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 from .jit import Array, frozen, helper, inline, kernel
 from .metric import Dot, Metric, add_term
-from .simd import OCTET, TILE_BYTES, full, item, load, load_columns, prefetch, store, width
+from .simd import OCTET, TILE_BYTES, full, item, load, load_columns, prefetch, store, strip, width
 
 PANEL = 6  # Points scored at once. Their sums stay in registers.
 
@@ -111,12 +111,13 @@ def tile_rows(values: Array, start: int, spare: Array, count: int) -> tuple[Arra
 def fill_tile(rows: Array, start: int, d: int, origin: Array, tile: Array) -> None:
     """Centre and transpose the rows that begin at flat position `start`."""
     w = width(tile)
-    for f in range(0, d, 4):
-        a, b, c, e = load_columns(rows, start + f, d)
-        store(tile, f * w, a - item(origin, f))
-        store(tile, (f + 1) * w, b - item(origin, f + 1))
-        store(tile, (f + 2) * w, c - item(origin, f + 2))
-        store(tile, (f + 3) * w, e - item(origin, f + 3))
+    for r in range(0, w, strip(tile)):
+        for f in range(0, d, 4):
+            a, b, c, e = load_columns(rows, start + r * d + f, d)
+            store(tile, f * w + r, a - item(origin, f))
+            store(tile, (f + 1) * w + r, b - item(origin, f + 1))
+            store(tile, (f + 2) * w + r, c - item(origin, f + 2))
+            store(tile, (f + 3) * w + r, e - item(origin, f + 3))
 
 
 @inline

@@ -160,7 +160,7 @@ def connectivity(
 ) -> Index:
     """Return the sum over rows of 1 / j for each j-th nearest neighbour in another cluster. Lower is better.
 
-    Past 25,000 rows (or `sample_size`), it is estimated from the true neighbours of 2,000 rows (or that many).
+    Past 25,000 rows (or `sample_size`), it is estimated from the true neighbours of 1,000 rows (or that many).
     """
     parameters.whole("n_neighbors", n_neighbors, most=1000)
     size = None if sample_size is None else parameters.whole("sample_size", sample_size)

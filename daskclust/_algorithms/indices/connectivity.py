@@ -1,6 +1,7 @@
 """Connectivity (Handl, Knowles and Kell, 2005): a penalty of 1 / j if a row's j-th neighbour is in another cluster."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..._kernels.pairs import keep_nearest
 from .labelled import CLUSTER, Groups
 from .strata import EXACT_ROWS, Stratify
 
-_QUERIES = 2000
+_QUERIES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +25,21 @@ class Neighbours(Statistic[tuple[Array, Array]]):
     count: int
     distance: Distance
 
+    @cached_property
+    def _bounds(self) -> Array:
+        """No row beyond a query's last neighbour in any block can matter. This saves work, and changes no result."""
+        return np.full(len(self.queries), np.inf)
+
     def compute(self, block: Block) -> tuple[Array, Array]:
         shape, measure = (len(self.queries), self.count), self.distance.to(self.queries, block.values.dtype)
         nearest, facts = np.full(shape, np.inf), np.full((*shape, 2), np.iinfo(np.int64).max)
         step = max((1 << 18) // len(self.queries), 64)
         for piece in (block[start : start + step] for start in range(0, len(block), step)):
             rows, labels = piece.row_numbers(np.arange(len(piece))), piece.extras[CLUSTER].astype(np.int64)
-            keep_nearest(frozen(measure(piece.values)), rows, labels, frozen(self.own_rows), nearest, facts)
+            keep_nearest(
+                frozen(measure(piece.values)), rows, labels, frozen(self.own_rows), self._bounds, nearest, facts
+            )
+        np.minimum(self._bounds, nearest[:, -1], out=self._bounds)
         return nearest, facts
 
     def merge(self, a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
