@@ -4,12 +4,14 @@ Scenarios: terabyte, distinct, parquet, memory, indices, chunks, workers. They n
 temporary folder. `terabyte`, `memory` and `indices` repeat a few distinct chunks or files by hard links.
 """
 
+import multiprocessing
 import os
 import shutil
 import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
 import dask
@@ -155,34 +157,37 @@ def chunks():
         model = dc.KMeans(K).fit(chunk(0, 10_000, 16))
         with get_task_stream(client) as stream:
             seconds, _ = timed(model.score, dataset)
-        busy = sum(
-            step["stop"] - step["start"]
-            for task in stream.data
-            for step in task["startstops"]
-            if step["action"] == "compute"
-        )
-        print(
-            f"100,000 chunks: a pass takes {seconds:.1f} s in {len(stream.data)} tasks. Workers idle for {1 - busy / 2 / seconds:.1%} of it."
-        )
-        scheduler._TASKS_PER_THREAD = 1000  # One task for each part, as on a cluster of hundreds of cores.
+        steps = [step for task in stream.data for step in task["startstops"] if step["action"] == "compute"]
+        idle = 1 - sum(step["stop"] - step["start"] for step in steps) / 2 / seconds
+        print(f"100,000 chunks: a pass takes {seconds:.1f} s in {len(steps)} tasks. Workers idle for {idle:.1%} of it.")
+        usual, scheduler._TASK_BYTES = (
+            scheduler._TASK_BYTES,
+            1,
+        )  # One task for each part, as on a cluster of hundreds of cores.
         with get_task_stream(client) as stream:
             before = time.process_time()
             model.score(dataset)
-            cost = (time.process_time() - before) / len(stream.data)
+            spent = time.process_time() - before
+        scheduler._TASK_BYTES = usual
+        cost = spent / len(stream.data)
         print(f"Client and scheduler together spend {cost * 1e3:.2f} ms on each of {len(stream.data)} tasks.")
-        print(
-            f"Projected, not measured: 1,000 cores take 5,300 to 10,700 tasks, or {cost * 5300:.0f} to {cost * 10_700:.0f} s a pass."
-        )
+        print(f"Projected, not measured: 1,000 cores take 2,700 to 5,300 tasks, so up to {cost * 5300:.0f} s a pass.")
 
 
 def workers():
-    path, seconds = store("two.zarr", 500, 62_500, 32, 16), []
+    path, seconds = store("two.zarr", 512, 62_500, 32, 16), []
     for n_workers in (1, 2):
         with cluster(n_workers=n_workers):
-            seconds.append(timed(dc.KMeans(K, random_state=0).fit, path)[0])
-    print(
-        f"A fit of 4 GB of zstd Zarr: one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f}x."
-    )
+            seconds.append(min(timed(dc.KMeans(K, random_state=0).fit, path)[0] for _ in range(2)))
+    print(f"4 GB of zstd Zarr: one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f}x.")
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        one, two = (max(pool.map(decoding_time, [path] * count)) for count in (1, 2))
+    print(f"Decoding alone, in two processes that share nothing, scales by {2 * one / two:.2f}x on this machine.")
+
+
+def decoding_time(path):
+    array = zarr.open_array(path, mode="r")
+    return timed(lambda: [len(array.blocks[i]) for i in range(array.nchunks)])[0]
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ Graph = dict[Any, Any]
 Work = Callable[[Any], Any]
 
 _FAN_IN = 4  # A power of two, so that merge tasks follow the merge tree.
-_TASKS_PER_THREAD = 4
+_ENOUGH_TASKS = 128
 _TASK_BYTES = 1 << 30  # Losing a task with its worker costs about a second.
 _HELD_BYTES = 32 << 20  # A task whose input comes from other tasks holds all of it at once.
 _KEEP_SHARE = 0.2  # of the workers' memory. They spill at 0.6, and need room to work.
@@ -82,13 +82,15 @@ class Scheduler:
         """Share out the parts in runs of a power of two, which are subtrees of the merge tree."""
         source = self._source
         threads = sum(worker["nthreads"] for worker in self._workers()) if self.client else local_threads()
-        # Reads on a network overlap only within a task, so tasks are longer there.
-        size = len(parts) // (max(threads, 1) * (1 if source.decoder.remote else _TASKS_PER_THREAD))
-        if source.chunks is None:
-            size = 1
-        elif source.nbytes and parts:
-            limit = _HELD_BYTES if any(_references(parts[0])) else _TASK_BYTES
-            size = min(size, limit * len(parts) // source.nbytes)
+        if source.chunks is None or not parts:
+            return [[part] for part in parts]
+        part_bytes, threads = max(source.nbytes // len(parts), 1), max(threads, 1)
+        # Short tasks end together, and each costs the scheduler some milliseconds. Reads overlap only within a task.
+        n_tasks = max(min(source.nbytes // _HELD_BYTES, _ENOUGH_TASKS, 16 * threads), 2 * threads)
+        size = len(parts) // (threads if source.decoder.remote else n_tasks)
+        size = min(size, (_HELD_BYTES if any(_references(parts[0])) else _TASK_BYTES) // part_bytes)
+        if not self.client and source.residence == "memory":
+            size = min(size, len(parts) // (8 * threads))  # Here a task costs next to nothing.
         size = 1 << (max(size, 1).bit_length() - 1)
         return [parts[start : start + size] for start in range(0, len(parts), size)]
 
