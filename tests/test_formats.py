@@ -1,0 +1,40 @@
+"""What earlier releases stored must still open. Add files to `stored/` for a new version, and never change those."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import reference_data
+
+import daskclust as dc
+from daskclust._core import archive
+
+STORED = Path(__file__).parent / "stored"
+X = reference_data("iris")[0]
+
+
+@pytest.mark.parametrize("name", dc.ESTIMATORS)
+def test_models_of_format_1(name):
+    model, wanted = dc.load(STORED / f"1/{name}.npz"), json.loads((STORED / "1/expected.json").read_text())[name]
+    assert "".join(map(str, model.predict(X))) == wanted["labels"]
+    assert model.score(X) == pytest.approx(wanted["score"])
+
+
+def test_a_checkpoint_of_format_1(tmp_path):
+    shutil.copytree(STORED / "1/checkpoint", tmp_path / "checkpoint")
+    first = (tmp_path / "checkpoint/pass-00001.npz").stat().st_mtime_ns
+    model = dc.KMeans(3).fit(X, checkpoint=tmp_path / "checkpoint")
+    assert model.seed_ == json.loads((STORED / "1/checkpoint/checkpoint.json").read_text())["seed"]
+    assert (tmp_path / "checkpoint/pass-00001.npz").stat().st_mtime_ns == first  # It was replayed.
+    assert model.inertia_ == pytest.approx(78.85144)
+
+
+def test_newer_and_damaged_models_are_refused(tmp_path):
+    whole = (STORED / "1/KMeans.npz").read_bytes()
+    files = {"newer": archive.dumps(archive.loads(whole) | {"format": 2}), "truncated": whole[:-50], "damaged": archive.dumps([np.ones(2)])}
+    for problem, content in files.items():
+        (tmp_path / "model").write_bytes(content)
+        with pytest.raises(dc.DataError, match=f"is {problem}"):
+            dc.load(tmp_path / "model")
