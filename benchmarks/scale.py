@@ -1,7 +1,7 @@
 """Large data on a LocalCluster of two one-thread workers: python -m benchmarks.scale SCENARIO...
 
-Scenarios: terabyte, distinct, parquet, memory, indices, chunks, workers. They need up to 30 GB in the
-temporary folder. `terabyte`, `memory` and `indices` repeat a few distinct chunks or files by hard links.
+Scenarios: terabyte, distinct, parquet, wide, memory, indices, chunks, workers. They need up to 30 GB in the
+temporary folder. `terabyte`, `wide`, `memory` and `indices` repeat a few distinct chunks or files by hard links.
 """
 
 import multiprocessing
@@ -112,6 +112,16 @@ def parquet():
         fit("Distinct Parquet, 1 GB workers", path, "labels.parquet")
 
 
+def wide():
+    with cluster("1GB"):
+        for d in (768, 1536):
+            fit(
+                "Links to uncompressed Zarr, 1 GB workers",
+                store(f"{d}.zarr", 400, 4096, d, 8, compressors=None),
+                f"{d}",
+            )
+
+
 def memory():
     for size in (1, 10):
         array, table = (
@@ -192,7 +202,7 @@ def decoding_time(path):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    scenarios = {each.__name__: each for each in (terabyte, distinct, parquet, memory, indices, chunks, workers)}
+    scenarios = {each.__name__: each for each in (terabyte, distinct, parquet, wide, memory, indices, chunks, workers)}
     if not sys.argv[1:] or not scenarios.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
     for scenario in sys.argv[1:]:

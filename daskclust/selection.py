@@ -98,7 +98,7 @@ def sweep(
 
         def judge(model: Model) -> Algorithm[dict[str, Any]]:
             k, truth = len(model.cluster_centers_), extra_name(y, TRUTH)
-            return cheap_indices(k, judging_distance(model), truth, criterion == "dunn", run.seed)
+            return cheap_indices(k, judging_distance(model), truth, criterion == "dunn", run.seed, len(models))
 
         candidates = fit_and_judge(models, run, judge)
         table = _table(candidates)

@@ -86,8 +86,15 @@ def test_a_checkpoint_of_another_job_is_refused(form, tmp_path):
 
 def test_a_damaged_entry_is_computed_again(tmp_path):
     first = dc.KMeans(4).fit(X, checkpoint=tmp_path)
-    (tmp_path / "pass-00002.npz").write_bytes(b"PK")
+    max(tmp_path.glob("pass-*"), key=lambda file: file.stat().st_size).write_bytes(b"PK")
     np.testing.assert_array_equal(dc.KMeans(4).fit(X, checkpoint=tmp_path).cluster_centers_, first.cluster_centers_)
+
+
+def test_a_mapper_carries_the_credentials_of_a_checkpoint(s3):
+    bucket, options, fs = s3
+    first, second = (dc.KMeans(4).fit(X, checkpoint=fsspec.get_mapper(f"{bucket}/saved", **options)) for _ in range(2))
+    assert first.seed_ == second.seed_
+    assert len(fs.find(f"{bucket}/saved")) == 1 + first.n_passes_
 
 
 def test_the_command_line_resumes_on_s3(capsys, tmp_path, s3, interrupt, monkeypatch):

@@ -35,6 +35,7 @@ STATISTICS = {
     "oversample": lambda: Oversample(10.0, 1, centres=CENTRES),
     "exemplars": lambda: Exemplars(3, 4, RULE, CENTRES, Distance()),
     "scaled": lambda: Scaled(Space(np.ones(3), np.arange(1.0, 4), unit=True), Assign(centres=CENTRES)),
+    "scaled draw": lambda: Scaled(Space(np.ones(3), np.arange(1.0, 4), unit=True), Draw(30, 1)),
     "expect": lambda: Expect(GaussianRule(CENTRES, np.tril(np.ones((4, 3, 3))), np.zeros(4)), COVARIANCES),
     "fuzzy": lambda: Expect(FuzzyRule(CENTRES, 1.7), MEANS),
     "crispness": lambda: Crispness(FuzzyRule(CENTRES, 2)),
@@ -102,6 +103,13 @@ def test_samples_are_unbiased():
 
     mean = np.mean([estimate(seed) for seed in range(1000)], axis=0)
     np.testing.assert_allclose(mean, BLOCK.weights @ BLOCK.values**2, rtol=0.02)
+
+
+def test_later_blocks_add_few_rows_to_a_draw_even_if_one_ran_twice():
+    draw = Draw(20, 1)
+    results = [draw.compute(BLOCK[start : start + 20]) for start in [0, *range(0, N, 20)]][1:]
+    assert sum(len(piece.keys) for (piece,) in results) < N / 4
+    assert_same(draw.finish(merge_tree(draw.merge, results)), evaluate(Draw(20, 1), [BLOCK]))
 
 
 def test_oversampling_draws_the_expected_number():

@@ -2,9 +2,12 @@
 
 import doctest
 import importlib
+import os
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib
@@ -35,7 +38,7 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
 def test_python_in_the_manual(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
-    runpy.run_path("page.py", run_name="__main__")
+    subprocess.run([sys.executable, "page.py"], env=os.environ | {"MPLBACKEND": "agg"}, check=True)
 
 
 def test_commands_in_the_manual(capsys):
@@ -45,7 +48,13 @@ def test_commands_in_the_manual(capsys):
 
 @pytest.mark.parametrize(
     ("name", "output"),
-    [("table", "trip_labels"), ("raster", "land_cover.png"), ("embeddings", "topics"), ("choose_k", "choose_k.png"), ("iris_tour", "iris_tour.png")],
+    [
+        ("table", "trip_labels"),
+        ("raster", "land_cover.png"),
+        ("embeddings", "topics"),
+        ("choose_k", "choose_k.png"),
+        ("iris_tour", "iris_tour.png"),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:Skipped")
 def test_examples(name, output):
@@ -65,7 +74,14 @@ def test_every_link_leads_somewhere():
 
 
 def test_every_name_and_option_is_in_the_manual():
-    names = [name for name in (*dc.__all__, *dc.metrics.__all__, *dc.plot.__all__) if name.islower() or name in dc.__all__]
-    options = [option.opts[0] for command in command_line.commands.values() for option in command.params if option.opts[0][0] == "-"]
+    names = [
+        name for name in (*dc.__all__, *dc.metrics.__all__, *dc.plot.__all__) if name.islower() or name in dc.__all__
+    ]
+    options = [
+        option.opts[0]
+        for command in command_line.commands.values()
+        for option in command.params
+        if option.opts[0][0] == "-"
+    ]
     parameters = [name for kind in dc.ESTIMATORS for name in getattr(dc, kind)().get_params()]
     assert [word for word in (*names, *options, *parameters) if word not in MANUAL] == []

@@ -24,16 +24,20 @@ def test_models_of_format_1(name):
 
 def test_a_checkpoint_of_format_1(tmp_path):
     shutil.copytree(STORED / "1/checkpoint", tmp_path / "checkpoint")
-    first = (tmp_path / "checkpoint/pass-00001.npz").stat().st_mtime_ns
+    before = {file: file.stat().st_mtime_ns for file in tmp_path.glob("checkpoint/*")}
     model = dc.KMeans(3).fit(X, checkpoint=tmp_path / "checkpoint")
     assert model.seed_ == json.loads((STORED / "1/checkpoint/checkpoint.json").read_text())["seed"]
-    assert (tmp_path / "checkpoint/pass-00001.npz").stat().st_mtime_ns == first  # It was replayed.
+    assert {file: file.stat().st_mtime_ns for file in tmp_path.glob("checkpoint/*")} == before  # It was replayed.
     assert model.inertia_ == pytest.approx(78.85144)
 
 
 def test_newer_and_damaged_models_are_refused(tmp_path):
     whole = (STORED / "1/KMeans.npz").read_bytes()
-    files = {"newer": archive.dumps(archive.loads(whole) | {"format": 2}), "truncated": whole[:-50], "damaged": archive.dumps([np.ones(2)])}
+    files = {
+        "newer": archive.dumps(archive.loads(whole) | {"format": 2}),
+        "truncated": whole[:-50],
+        "damaged": archive.dumps([np.ones(2)]),
+    }
     for problem, content in files.items():
         (tmp_path / "model").write_bytes(content)
         with pytest.raises(dc.DataError, match=f"is {problem}"):

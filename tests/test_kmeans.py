@@ -132,3 +132,15 @@ def test_scaling_keeps_centres_in_the_datas_units(scale, size):
     np.testing.assert_allclose(model.cluster_centers_, scaled.cluster_centers_ * size(X, axis=0))
     np.testing.assert_allclose(model.transform(X), cdist(X / size(X, axis=0), scaled.cluster_centers_))
     assert model.inertia_ == pytest.approx(scaled.inertia_) == -model.score(X)
+
+
+@pytest.mark.parametrize(("missing", "more_reads"), [(0.1, 0), (0.6, 1)])
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_economical_draws_change_no_result(missing, more_reads, monkeypatch):
+    X = blobs(60_000, 3, 4)[0]
+    X[: int(missing * len(X))], X[-3:] = np.nan, 1e4
+    plain = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
+    monkeypatch.setattr("daskclust._algorithms.sampling._BULKY", 0)
+    economical = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
+    np.testing.assert_array_equal(economical.cluster_centers_, plain.cluster_centers_)
+    assert economical.n_passes_ == plain.n_passes_ + more_reads

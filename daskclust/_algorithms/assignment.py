@@ -8,11 +8,11 @@ import numpy as np
 
 from .._core.block import Block
 from .._core.distance import Distance
-from .._core.statistic import Summed
+from .._core.statistic import Algorithm, Summed
 from .._kernels.jit import Array
 from .._kernels.metric import Metric, Squared
 from .._kernels.nearest import COST, WEIGHT, Search
-from .sampling import Draw, Lowest
+from .sampling import Draw, Lowest, Sample, economical, filled
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,10 +162,17 @@ class Sensitivity(Centred, Draw):
         return distances
 
 
-def sensitivity(clusters: Clusters, size: int, seed: int, **metric: Any) -> Sensitivity:
-    """Ask for `size` rows, given a rough clustering of a uniform sample."""
+def sensitivity_sample(uniform: Block, clusters: Clusters, seed: int) -> Algorithm[Sample]:
+    """Draw as many rows as a uniform sample has, given a rough clustering of that sample."""
     weights = clusters.weights
     per_cluster = 1 / (len(weights) * np.maximum(weights, weights[weights > 0].min()))
     # If the sample fits exactly, any row off its centre is one that the sample missed.
     per_cost = 1 / max(clusters.cost, 1e-20 * float(np.square(clusters.centres).max() or 1))
-    return Sensitivity(size + 1, seed, per_cost, per_cluster, centres=clusters.centres, **metric)
+    plain = Sensitivity(len(uniform) + 1, seed, per_cost, per_cluster, centres=clusters.centres)
+
+    def total() -> float:  # No row is drawn twice, so the highest scores count for less.
+        scores = uniform.masses * plain.importance(uniform)
+        return float(np.minimum(scores, np.quantile(scores, 0.9)).sum())
+
+    draw = economical(plain, uniform.rows[-1], uniform.values.shape[1], total)
+    return (yield from filled(draw, (yield draw)))

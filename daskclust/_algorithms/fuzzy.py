@@ -62,7 +62,8 @@ def smallest_gap(centres: Array) -> float:
 def have_merged(fit: Fit) -> bool:
     """Whether two centres are much closer than rows are to their centres, along any one feature."""
     variance = fit.objective / (fit.sums.weights.sum() * fit.centres.shape[1] or 1)
-    return smallest_gap(fit.centres) < 0.1 * variance
+    is_exact = variance <= np.square(8 * np.spacing(np.abs(fit.centres).max()))  # Each row lies on a centre.
+    return bool(not is_exact and smallest_gap(fit.centres) < 0.1 * variance)
 
 
 @dataclass(frozen=True, eq=False)

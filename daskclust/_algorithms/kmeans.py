@@ -8,7 +8,7 @@ from .._core.block import Block
 from .._core.memory import solve
 from .._core.statistic import Algorithm, together
 from .._kernels.jit import Array
-from .assignment import Assign, sensitivity
+from .assignment import Assign, sensitivity_sample
 from .lloyd import Fit, lloyd
 from .sampling import Sample, distinct, new_seed
 from .scalable import scalable_seeds
@@ -68,8 +68,7 @@ def thinking_sample(sample: Sample, k: int, unit: bool, rng: np.random.Generator
         return distinct(sample.block)
     if sample.is_sensitive:
         return sample.block
-    drawn = yield sensitivity(rough(sample.block, k, unit, rng), len(sample.block), new_seed(rng))
-    return drawn.block
+    return (yield from sensitivity_sample(sample.block, rough(sample.block, k, unit, rng), new_seed(rng))).block
 
 
 def start_centres(block: Block, k: int, init: str, unit: bool, rng: np.random.Generator) -> Array:

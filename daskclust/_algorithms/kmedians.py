@@ -1,7 +1,5 @@
 """k-medians (Bradley, Mangasarian and Street, 1997): Manhattan assignment, and coordinate medians."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._core.block import Block
@@ -46,7 +44,7 @@ def _starts(block: Block, k: int, init: str, rng: np.random.Generator) -> list[A
     low, high = np.quantile(thin(block, 2048, rng).values, [0.05, 0.95], axis=0).astype(block.values.dtype)
     clipped = np.clip(block.values, low - (high - low), high + (high - low))
     if np.abs(clipped - block.values).max() > (high - low).max():
-        starts.append(split_and_merge(replace(block, values=clipped), k, False, rng).centres)
+        starts.append(split_and_merge(Block(clipped, block.rows, block.weights), k, False, rng).centres)
     return starts + [seeds(block, k, rng) for _ in range(4 * (block.values.size * k < 1 << 20))]
 
 

@@ -1,14 +1,14 @@
 """k-medoids by FasterPAM (Schubert and Rousseeuw, 2021), weighted, in batches, and with no distance matrix."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.block import Block
 from .._core.distance import Distance
 from .._core.memory import solve
-from .._core.statistic import Algorithm, Bundle, Statistic, ask, together
+from .._core.statistic import Algorithm, Bundle, Statistic, ask, together, wrapped
 from .._kernels.jit import Array, frozen, optional
 from .._kernels.swaps import add_swaps
 from .assignment import Assign, Costs, NearestRule
@@ -118,9 +118,9 @@ def kmedoids(sample: Sample, k: int, distance: Distance, rng: np.random.Generato
     fit = on_sample(block, candidates.values, [start, *random_starts(len(candidates), k, rng)], distance)
     medoids = candidates[fit.medoids]
     refinement = _refine(medoids, block, distance)
-    if not sample.complete:
-        return (yield from refinement)
-    return solve(refinement, block, 32 * k)
+    medoids, refined = solve(refinement, block, 32 * k) if sample.complete else (yield from refinement)
+    # The refinement is given only a few reads. Convergence is that of the swaps on the sample.
+    return medoids, refined._replace(converged=fit.converged)
 
 
 def from_matrix(block: Block, k: int, rng: np.random.Generator) -> tuple[Block, Fit]:
@@ -166,22 +166,19 @@ def _refine(medoids: Block, sample: Block, distance: Distance) -> Algorithm[tupl
     likeliest = np.unique(np.argsort(gains.own + gains.shared, axis=1, kind="stable")[:, :_FINALISTS])
     candidates = Block(values, rows, raw=raw)[np.concatenate([np.arange(k), k + likeliest])]
     values = candidates.values
-    fit = yield from _with_costs(faster_pam(values, np.arange(k), distance, len(values), 4, 2e-5), distance)
+    fit = yield from wrapped(_ExactSwaps, faster_pam(values, np.arange(k), distance, len(values), 4, 2e-5))
     order = order_of(values[fit.medoids])
-    medoids = candidates[fit.medoids[order]]
-    sums = fit.sums[:, order]
-    return medoids, fit._replace(sums=sums, converged=True)
+    return candidates[fit.medoids[order]], fit._replace(sums=fit.sums[:, order])
 
 
-def _with_costs(swapping: Algorithm[Fit], distance: Distance) -> Algorithm[Fit]:
-    """Take sizes and costs from the exact search that labels rows, in the same reads."""
-    gains = None
-    while True:
-        try:
-            swaps = swapping.send(gains)
-        except StopIteration as stop:
-            return stop.value
-        medoids = swaps.medoids.astype(np.float64)  # type: ignore[attr-defined]
-        order = order_of(medoids)  # Ties go to the first medoid in the final order.
-        gains, sums = yield Bundle([swaps, Costs(NearestRule(medoids[order], distance))])
-        gains = gains._replace(sums=sums[:, np.argsort(order)])
+class _ExactSwaps(Bundle):
+    """Swaps, with sizes and costs from the exact search that labels rows."""
+
+    def __init__(self, swaps: Swaps) -> None:
+        medoids = swaps.medoids.astype(np.float64)
+        self.order = order_of(medoids)  # Ties go to the first medoid in the final order.
+        super().__init__([swaps, Costs(NearestRule(medoids[self.order], swaps.distance))])
+
+    def finish(self, merged: list[Any]) -> Any:
+        gains, sums = merged
+        return gains._replace(sums=sums[:, np.argsort(self.order)])

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,6 @@ from .._kernels.jit import Array
 from .._kernels.nearest import Search
 
 
-class Rule(Protocol):
-    """Whatever labels scaled rows."""
-
-    def labels(self, values: Array) -> Array: ...
-
-
 class Members(NamedTuple):
     """Rows, sorted by cluster and then by key."""
 
@@ -27,7 +21,7 @@ class Members(NamedTuple):
     keys: Array
     rows: Array
     values: Array
-    raw: Array
+    raw: Array  # with no columns, unless the statistic wants them
     extras: Array  # rows x kept columns, as Python objects
 
 
@@ -38,6 +32,7 @@ class LowestInEach(Statistic[Members]):
     size: int
     k: int
     keep: tuple[str, ...] = field(default=(), kw_only=True)
+    wants_raw: ClassVar[bool] = False
 
     @abstractmethod
     def keys(self, block: Block) -> tuple[Array, Array]:
@@ -58,7 +53,8 @@ class LowestInEach(Statistic[Members]):
         extras = np.empty((len(which), len(self.keep)), object)
         for column, name in zip(extras.T, self.keep):
             column[:] = np.fromiter(kept.extras[name].tolist(), object, len(which))
-        return Members(labels[which], keys[which], np.asarray(kept.rows), kept.values, kept.unscaled, extras)
+        raw = kept.unscaled if self.wants_raw else np.empty((len(which), 0))
+        return Members(labels[which], keys[which], np.asarray(kept.rows), kept.values, raw, extras)
 
     def merge(self, a: Members, b: Members) -> Members:
         both = Members._make(map(np.concatenate, zip(a, b)))
@@ -80,6 +76,7 @@ class Exemplars(LowestInEach):
     rule: Any
     centres: Array
     distance: Distance
+    wants_raw = True
 
     @cached_property
     def _search(self) -> Search:

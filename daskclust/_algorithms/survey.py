@@ -10,7 +10,7 @@ from .._core.space import Space
 from .._core.statistic import Algorithm, Bundle, Statistic
 from .._kernels.jit import Array
 from .._kernels.rows import moments
-from .sampling import Draw, Sample, new_seed
+from .sampling import Draw, Sample, filled
 
 
 class Columns(NamedTuple):
@@ -48,8 +48,9 @@ class Survey(NamedTuple):
     sample: Sample  # in scaled units
 
 
-def survey(size: int, scale: str | None, unit: bool, rng: np.random.Generator) -> Algorithm[Survey]:
-    columns, sample = yield Bundle((Moments(), Draw(size + 1, new_seed(rng))))
+def survey(draw: Draw, scale: str | None, unit: bool) -> Algorithm[Survey]:
+    columns, sample = yield Bundle((Moments(), draw))
+    sample = yield from filled(draw, sample)
     space = _space(columns, scale, unit)
     return Survey(columns, space, Sample(space.apply(sample.block), sample.complete))
 

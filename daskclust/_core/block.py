@@ -25,6 +25,7 @@ class Block:
     raw: Array | None = None  # the rows in the data's own units, where `values` are scaled
     # What one pass leaves for later ones, if the block stays in memory. It saves work, and changes no result.
     notes: dict[str, Any] = field(default_factory=dict)
+    space: Any = None  # what made `values` from `raw`, if that is known
 
     def __len__(self) -> int:
         return len(self.values)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
 from . import archive
@@ -25,11 +26,10 @@ class Journal:
     """The results so far of the run that `identity` describes, and the seed that it began with."""
 
     def __init__(self, folder: Folder, identity: dict[str, str], seed: int) -> None:
-        self._folder, self._count = folder, 0
-        self.replayed = 0
+        self._folder, self.replayed = folder, 0
         self._manifest = {"format": FORMAT, "seed": seed, "identity": identity}
         stored = folder.read(MANIFEST)
-        self._is_new = stored is None
+        self._is_resumed = self._has_manifest = stored is not None
         if stored is not None:
             self._manifest = json.loads(stored)
             if self._manifest["format"] > FORMAT:
@@ -48,20 +48,17 @@ class Journal:
         return int(self._manifest["seed"])  # type: ignore[call-overload]
 
     def recall(self, question: Any, compute: Callable[[], Any]) -> Any:
-        """Return the next stored result if it answers `question`. Otherwise compute one, and store it."""
-        self._count += 1
-        name, asked = f"pass-{self._count:05d}.npz", archive.digest(question)
-        stored = None if self._is_new else self._folder.read(name)
-        try:
-            answered, result = archive.loads(stored or b"")
-        except archive.DAMAGE:  # Absent, or unreadable: either way it can be computed again.
-            answered = None
+        """Return the stored result that answers `question`. If there is none, compute one and store it."""
         # The same run asks something else only where rounding differs, as on another type of CPU.
-        if answered == asked:
-            self.replayed += 1
-            return result
+        name = f"pass-{archive.digest(question)[:32]}.npz"
+        if self._is_resumed and (stored := self._folder.read(name)):
+            with suppress(*archive.DAMAGE):  # A damaged result can be computed again.
+                result = archive.loads(stored)
+                self.replayed += 1
+                return result
         result = compute()
-        if self._is_new and self._count == 1:
+        if not self._has_manifest:
             self._folder.write(MANIFEST, json.dumps(self._manifest).encode())
-        self._folder.write(name, archive.dumps((asked, result)))
+            self._has_manifest = True
+        self._folder.write(name, archive.dumps(result))
         return result

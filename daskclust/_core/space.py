@@ -1,8 +1,8 @@
 """Scaling. Algorithms work in scaled units and never know it: their statistics are wrapped on the way out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from .block import Block
 from .statistic import Algorithm, R, Statistic, wrapped
 
 
-@dataclass(frozen=True, eq=False)
-class Space:
+class Space(NamedTuple):
     """The map x -> (x - offset) * factor, followed for cosine distance by scaling to unit length."""
 
     offset: Array | None = None
@@ -36,7 +35,7 @@ class Space:
     def apply(self, block: Block) -> Block:
         if self.is_identity:
             return block
-        return Block(self.forward(block.values), block.rows, block.weights, block.extras, block.values, block.notes)
+        return replace(block, values=self.forward(block.values), raw=block.values, space=self)
 
     def spread(self, variance: Array) -> Array:
         """Return column variances in scaled units."""

@@ -23,11 +23,6 @@ def threads(count: int) -> Iterator[None]:
             _POOL.reset(token)
 
 
-def thread_count() -> int:
-    current = _POOL.get()
-    return current[1] if current else 1
-
-
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Map in order. Calls from within `function` run serially."""
     current = _POOL.get()

@@ -36,6 +36,8 @@ class Location:
     def of(cls, url: "str | os.PathLike[str] | Location", storage_options: dict[str, Any] | None = None) -> "Location":
         if isinstance(url, Location):
             return url
+        if isinstance(url, fsspec.FSMap):
+            return cls(url.fs, url.root)
         fs, path = fsspec.core.url_to_fs(os.fspath(url), **storage_options or {})
         return cls(fs, path.rstrip("/") or "/")
 

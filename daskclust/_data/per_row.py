@@ -11,8 +11,9 @@ from dask.task_spec import Task, TaskRef
 from .._core.errors import DataError
 from .._core.statistic import merge_tree
 from .._core.threads import thread_map, threads
-from .scheduler import add_merges, current_get, local_threads, task_name
+from .scheduler import current_get, local_threads
 from .source import Chunks, Computed, collection_payloads, regions
+from .tasks import Parcel, merge_tasks, task_name
 
 T = TypeVar("T")
 _PIECE = 1 << 19
@@ -79,8 +80,8 @@ def reduce_pair(truth: Any, labels: Any, function: Callable[[Any, Any], T], merg
         [TaskRef(piece.key) if isinstance(piece, Computed) else piece for piece in both] for both in zip(pieces, others)
     )
     tasks = {(name, i): Task((name, i), _on_flat, function, *both) for i, both in enumerate(inputs)}
-    root = add_merges(tasks, merge)
-    return current_get()(graph | more | tasks, [root])[0]
+    merges, root = merge_tasks(Parcel(merge=merge), list(tasks))
+    return current_get()(graph | more | tasks | merges, [root])[0]
 
 
 def _on_flat(function: Callable[[Any, Any], T], a: Any, b: Any) -> T:

@@ -2,16 +2,15 @@
 
 import itertools
 import sys
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dask
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
-from dask.task_spec import Task, TaskRef
 from dask.threaded import get as threaded_get
 
 from .._core.progress import Advance
@@ -19,12 +18,9 @@ from .._core.statistic import merge_tree
 from .._core.threads import thread_map
 from .preflight import check_workers
 from .reader import Part
-from .source import Computed, Source
+from .source import Source
+from .tasks import Graph, Parcel, Work, merge_tasks, part_tasks, references, task_name
 
-Graph = dict[Any, Any]
-Work = Callable[[Any], Any]
-
-_FAN_IN = 4  # A power of two, so that merge tasks follow the merge tree.
 _ENOUGH_TASKS = 128
 _TASK_BYTES = 1 << 30  # Losing a task with its worker costs about a second.
 _HELD_BYTES = 32 << 20  # A task whose input comes from other tasks holds all of it at once.
@@ -63,6 +59,9 @@ class Scheduler:
     def _workers(self) -> list[dict[str, Any]]:
         return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
 
+    def _threads(self) -> int:
+        return sum(worker["nthreads"] for worker in self._workers()) if self.client else local_threads()
+
     def can_keep(self, nbytes: int) -> bool:
         """Whether decoded blocks of this size can stay in memory between passes."""
         share = dask.config.get("daskclust.keep-share", _KEEP_SHARE)
@@ -81,14 +80,13 @@ class Scheduler:
     def groups(self, parts: list[Part]) -> list[list[Part]]:
         """Share out the parts in runs of a power of two, which are subtrees of the merge tree."""
         source = self._source
-        threads = sum(worker["nthreads"] for worker in self._workers()) if self.client else local_threads()
         if source.chunks is None or not parts:
             return [[part] for part in parts]
-        part_bytes, threads = max(source.nbytes // len(parts), 1), max(threads, 1)
+        part_bytes, threads = max(source.nbytes // len(parts), 1), max(self._threads(), 1)
         # Short tasks end together, and each costs the scheduler some milliseconds. Reads overlap only within a task.
         n_tasks = max(min(source.nbytes // _HELD_BYTES, _ENOUGH_TASKS, 16 * threads), 2 * threads)
         size = len(parts) // (threads if source.decoder.remote else n_tasks)
-        size = min(size, (_HELD_BYTES if any(_references(parts[0])) else _TASK_BYTES) // part_bytes)
+        size = min(size, (_HELD_BYTES if any(references(parts[0])) else _TASK_BYTES) // part_bytes)
         if not self.client and source.residence == "memory":
             size = min(size, len(parts) // (8 * threads))  # Here a task costs next to nothing.
         size = 1 << (max(size, 1).bit_length() - 1)
@@ -100,26 +98,32 @@ class Scheduler:
         """Return the results."""
         if self._is_here(items, graph):
             return _map_here(function, items, advance)
-        tasks = _tasks(title, function, items)
-        results = self._run(graph | tasks, list(tasks), list(tasks), advance)
+        parcel = self._parcel(items, function)
+        tasks = part_tasks(title, parcel, items)
+        results = self._run(graph | parcel.graph | tasks, list(tasks), list(tasks), advance)
         return list(self.client.gather(results)) if self.client else results
 
     def hold(self, title: str, function: Work, items: list[Any], graph: Graph, advance: Advance) -> list[Any]:
         """Return handles on the results, which stay where they were made."""
         if not self.client:
             return self.map(title, function, items, graph, advance)
-        tasks = _tasks(title, function, items)
-        return list(self.client.get(graph | tasks, list(tasks), sync=False))
+        tasks = part_tasks(title, Parcel(function), items)
+        return self._submit(graph | tasks, list(tasks))
 
     def reduce(self, title: str, function: Work, merge: Any, items: list[Any], graph: Graph, advance: Advance) -> Any:
         """Return the results, merged."""
         if self._is_here(items, graph):
             return merge_tree(merge, _map_here(function, items, advance))
-        tasks = _tasks(title, function, items)
-        leaves = list(tasks)
-        root = add_merges(tasks, merge)
-        (result,) = self._run(graph | tasks, [root], leaves, advance)
+        parcel = self._parcel(items, function, merge)
+        tasks = part_tasks(title, parcel, items)
+        merges, root = merge_tasks(parcel, list(tasks))
+        (result,) = self._run(graph | parcel.graph | tasks | merges, [root], list(tasks), advance)
         return result.result() if self.client else result
+
+    def _parcel(self, items: list[Any], function: Work, merge: Any = None) -> Parcel:
+        parcel = Parcel(function, merge)
+        # Dask spreads out many tasks that have a common input, but would put a few all on one worker.
+        return parcel.sealed(is_input=len(items) > 2 * self._threads()) if self.client else parcel
 
     def _is_here(self, items: list[Any], graph: Graph) -> bool:
         """Whether the rows are in this process already, so that plain threads serve best."""
@@ -142,11 +146,16 @@ class Scheduler:
             own = {"pool": pool} if self._get is threaded_get and not dask.config.get("pool", None) else {}
             return list(self._get(graph, keys, callbacks=[*Callback.active, (None, None, None, finished, None)], **own))
 
+    def _submit(self, graph: Graph, keys: list[Any]) -> list[Any]:
+        # Dask would hash a plain dict, and for that pickle every task several times.
+        layered = HighLevelGraph.from_collections(task_name("pass"), graph)
+        return list(self.client.get(layered, keys, sync=False))
+
     def _run_on_cluster(self, graph: Graph, keys: list[Any], watch: list[Any], advance: Advance) -> list[Any]:
         from distributed import as_completed
 
         wanted, needed = list(dict.fromkeys(watch + keys)), set(keys)
-        futures = dict(zip(wanted, self.client.get(graph, wanted, sync=False)))
+        futures = dict(zip(wanted, self._submit(graph, wanted)))
         try:
             for done, future in enumerate(as_completed(futures.values()), 1):
                 if future.status in ("error", "cancelled"):
@@ -170,56 +179,3 @@ def _map_here(function: Work, items: list[Any], advance: Advance) -> list[Any]:
         return result
 
     return thread_map(work, items)
-
-
-def add_merges(tasks: Graph, merge: Any) -> Any:
-    """Add the tasks that merge the results of `tasks`, and return the key of the last."""
-    level, name = list(tasks), task_name("merge")
-    while len(level) > 1:
-        runs = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-        level = [(name, len(tasks) + i) for i in range(len(runs))]
-        tasks |= {key: Task(key, _merge, merge, *map(TaskRef, run)) for key, run in zip(level, runs)}
-    return level[0]
-
-
-def _merge(merge: Any, *results: Any) -> Any:
-    return merge_tree(merge, results)
-
-
-def task_name(title: str) -> str:
-    """A name that Dask's dashboard shows as `daskclust-title`, and that no other pass shares."""
-    return f"daskclust-{title.replace('+', '-')}-{uuid.uuid4().hex}"
-
-
-def _tasks(title: str, function: Work, items: list[Any]) -> Graph:
-    name = task_name(title)
-
-    def task(key: Any, item: Any) -> Any:
-        if not isinstance(item, list):
-            return Task(key, function, item)
-        references = [TaskRef(reference.key) for part in item for reference in _references(part)]
-        return Task(key, _Call(function, item), *references)
-
-    return {(name, i): task((name, i), item) for i, item in enumerate(items)}
-
-
-def _references(part: Part) -> Iterator[Computed]:
-    return (value for value in (part.payload, *part.extras.values()) if isinstance(value, Computed))
-
-
-class _Call:
-    def __init__(self, function: Callable[[list[Part]], Any], parts: list[Part]) -> None:
-        self._function, self._parts = function, parts
-
-    def __repr__(self) -> str:  # Workers log this when a task fails.
-        return f"<{len(self._parts)} parts>"
-
-    def __call__(self, *computed: Any) -> Any:
-        values = iter(computed)
-
-        def fill(value: Any) -> Any:
-            return next(values) if isinstance(value, Computed) else value
-
-        return self._function(
-            [Part(*part[:2], fill(part.payload), {k: fill(v) for k, v in part.extras.items()}) for part in self._parts]
-        )

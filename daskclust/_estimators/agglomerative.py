@@ -88,16 +88,15 @@ class AgglomerativeClustering(Clusterer):
     def _k(self) -> int:
         return self.n_clusters or 1
 
-    def _check_cut(self) -> None:
+    def _check_count(self) -> None:
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise ValueError("Exactly one of n_clusters and distance_threshold must be set, and the other None.")
         if self.n_clusters is None:
             parameters.number("distance_threshold", self.distance_threshold)
         else:
-            parameters.whole("n_clusters", self.n_clusters)
+            super()._check_count()
 
     def _check(self, n_features: int) -> None:
-        self._check_cut()
         checked_distance(self.metric, self.p)
         parameters.choice("linkage", self.linkage, LINKAGES)
         parameters.choice("summary", self.summary, ("microclusters", "sample"))
@@ -160,7 +159,7 @@ class AgglomerativeClustering(Clusterer):
     def cut(self, n_clusters: int | None = None, distance_threshold: float | None = None) -> Self:
         """Return a fitted copy that is cut elsewhere. No data is read."""
         other = copy.copy(self._fitted()).set_params(n_clusters=n_clusters, distance_threshold=distance_threshold)
-        other._check_cut()
+        other._check_count()
         if other._k > self.n_leaves_:
             raise ValueError(f"n_clusters is {n_clusters}, but the tree has only {self.n_leaves_} leaves.")
         leaves = Leaves(self.anchors_, self.leaf_sizes_, self.leaf_means_, self.leaf_scatter_)
@@ -186,10 +185,10 @@ class AgglomerativeClustering(Clusterer):
             labels = np.append(self.leaf_labels_, np.int32(-1))[np.asarray(leaves)]
             self._labelled = labels if isinstance(leaves, np.ndarray) else leaves.copy(data=labels)
 
-    def _concerns(self) -> list[str]:
+    def _concern(self) -> str:
         if self.n_clusters_ < self._k:
-            return [f"Only {self.n_clusters_} of the {self._k} clusters exist: the data has no more distinct rows."]
-        return super()._concerns()
+            return f"Only {self.n_clusters_} of the {self._k} clusters exist: the data has no more distinct rows."
+        return super()._concern()
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the sum of squares of the rows about the means of the clusters that they are given."""

@@ -83,7 +83,7 @@ class Model(BaseEstimator, ABC):
         sample_weight
             One weight for each row, lazy or not, or the name of a column.
         checkpoint
-            A folder or URL for the result of each pass. The same call, made again, resumes from there.
+            A folder, URL or fsspec mapper for the result of each pass. The same call, made again, resumes from there.
         """
         self._fit(source_of(X, carry=named(sample_weight)), sample_weight, checkpoint)
         return self
@@ -99,10 +99,12 @@ class Model(BaseEstimator, ABC):
         return run
 
     def _validate(self, source: Source) -> None:
-        if getattr(self, self._count) is not None or not hasattr(self, "distance_threshold"):
-            parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
+        self._check_count()
         parameters.choice("scale", self.scale, (None, "standard", "minmax"))
         self._check(source.features.count)
+
+    def _check_count(self) -> None:
+        parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
 
     def _sides(self) -> dict[str, Any]:
         """Return values for each row that the algorithm needs beside the features."""
@@ -139,18 +141,17 @@ class Model(BaseEstimator, ABC):
         self.n_passes_, self.n_rows_skipped_ = run.driver.n_passes, run.driver.census.skipped
         self.seed_, self.n_features_in_ = run.seed, features.count
         if features.names is not None and features.columns is not None:
-            self.feature_names_in_, self.columns_in_ = (
-                np.array(features.names, object),
-                list(features.columns),
-            )
+            self.feature_names_in_, self.columns_in_ = np.array(features.names, object), list(features.columns)
 
     def _finish(self, run: Run) -> None:
         """Label the rows if they are in memory, and give the warnings."""
         self._label_fitted_rows(run)
-        for message in filter(
-            None, [run.driver.skipped(), run.dominance() * self._depends_on_units, *self._concerns()]
-        ):
-            warn(message + " Such rows are labelled -1." * message.startswith("Skipped"))
+        if skipped := run.driver.skipped():
+            warn(f"{skipped} Such rows are labelled -1.")
+        if self._depends_on_units and (dominance := run.dominance()):
+            warn(dominance)
+        if concern := self._concern():
+            warn(concern)
 
     def _label_fitted_rows(self, run: Run) -> None:
         self._labelled: Any = self._nearest(run, self._rule) if run.source.eager else run.source
@@ -162,11 +163,12 @@ class Model(BaseEstimator, ABC):
             return map_rows(source, self._row_map(source, "cluster", rule.labels, np.int32))
         return source.wrap(noted, "cluster")
 
-    def _concerns(self) -> list[str]:
+    def _concern(self) -> str:
+        """Say what is doubtful about the fitted model, or nothing."""
         found, k = np.count_nonzero(self.cluster_sizes_), len(self.cluster_sizes_)
-        return [f"Only {found} of the {k} clusters have rows. The data may have only {found} distinct rows."] * int(
-            found < k
-        )
+        if found == k:
+            return ""
+        return f"Only {found} of the {k} clusters have rows. The data may have only {found} distinct rows."
 
     @property
     def labels_(self) -> Any:

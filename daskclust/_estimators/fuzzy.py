@@ -73,13 +73,13 @@ class FuzzyCMeans(Clusterer):
             "converged_": fit.converged,
         }
 
-    def _concerns(self) -> list[str]:
+    def _concern(self) -> str:
         if not self.centers_merged_:
-            return super()._concerns()
-        return [
+            return super()._concern()
+        return (
             f"Some centres have fallen together: at m = {self.m:g}, this data has no optimum that keeps "
             f"{self._k} apart. Use a lower m, such as {1 + (self.m - 1) / 4:.3g}, or fewer clusters."
-        ]
+        )
 
     @property
     def _rule(self) -> FuzzyRule:

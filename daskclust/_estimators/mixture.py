@@ -173,14 +173,14 @@ class GaussianMixture(DensityMixin, Model):
             "converged_": fit.converged,
         }
 
-    def _concerns(self) -> list[str]:
+    def _concern(self) -> str:
         if not len(self.collapsed_):
-            return []
-        return [
+            return ""
+        return (
             f"Only reg_covar keeps component{'s' * (len(self.collapsed_) > 1)} {listing(self.collapsed_.tolist())} "
             "from collapsing, as happens with outliers, repeated values or too few distinct rows. The likelihood "
             "is inflated. Use fewer components, or a simpler covariance_type."
-        ]
+        )
 
     @property
     def _rule(self) -> GaussianRule:

@@ -115,8 +115,8 @@ class MiniBatchKMeans(CentreModel):
             self._finish(run)
         return self
 
-    def _concerns(self) -> list[str]:
-        return super()._concerns() if self.converged_ else []  # A stream may fill its other clusters later.
+    def _concern(self) -> str:
+        return super()._concern() if self.converged_ else ""  # A stream may fill its other clusters later.
 
 
 def _saved(stream: Stream, n_steps: int) -> Fitted:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms.sampling import Sample
+from .._algorithms.sampling import Draw, Sample, economical, new_seed
 from .._algorithms.survey import Survey, survey
 from .._core import archive
 from .._core.driver import Driver
@@ -51,7 +51,14 @@ class Run:
 
     def look(self, size: int, scale: str | None) -> Survey:
         """Make the first read. Later algorithms see the rows scaled."""
-        self.survey = self.driver.run(survey(max(size, 1), scale, self.space.unit, self.rng(0)))
+
+        def first_read() -> Algorithm[Survey]:  # The driver counts the rows before it starts an algorithm.
+            draw, n_rows = Draw(max(size, 1) + 1, new_seed(self.rng(0))), math.prod(self.source.shape)
+            if not self.is_weighted:
+                draw = economical(draw, n_rows, self.source.features.count, lambda: n_rows)
+            return (yield from survey(draw, scale, self.space.unit))
+
+        self.survey = self.driver.run(first_read())
         self.space, self.uniform_sample = self.survey.space, self.survey.sample.block
         return self.survey
 

@@ -101,8 +101,8 @@ def fit_and_judge(
         except ValueError as error:
             return Candidate(model, "failed", str(error))
         indices = (yield from labelled(by_model(model, run.space), judge(model))) if judge else {}
-        concerns = model._concerns()
-        return Candidate(model, "degenerate" if concerns else "ok", " ".join(concerns), indices)
+        concern = model._concern()
+        return Candidate(model, "degenerate" if concern else "ok", concern, indices)
 
     return run.solve(together(map(attempt, models)))
 

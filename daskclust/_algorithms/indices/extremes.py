@@ -21,7 +21,7 @@ from ..members import LowestInEach, Members
 from .labelled import CLUSTER, Groups
 from .strata import Strata, runs_of_rows, summariser
 
-_CANDIDATES = 16_000
+_CANDIDATES, _VALUES = 16_000, 1 << 21  # The most rows to keep, and the most values in them.
 
 
 class Extremes(NamedTuple):
@@ -74,7 +74,7 @@ class Borderers(LowestInEach):
 def extremes(groups: Groups, distance: Distance) -> Algorithm[Extremes]:
     k, present = len(groups.sizes), groups.sizes > 0
     metric = Distance() if isinstance(distance.metric, Squared) else distance  # One with a triangle inequality.
-    size = max(_CANDIDATES // int(present.sum()), 8)
+    size = max(min(_CANDIDATES, _VALUES // groups.means.shape[1]) // int(present.sum()), 8)
     outer, border = yield Bundle(
         [Outermost(size, k, groups.means, metric), Borderers(size, k, groups.means, metric, present)]
     )

@@ -22,6 +22,7 @@ from .strata import EXACT_ROWS, Strata, Stratify, runs_of_rows, summariser
 
 VARIANTS = ("standard", "centroid", "simplified")
 _SCORED, _REFERENCES, _FOLDS, _RIVALS = 12_000, 6000, 8, 3
+_SWEEP_VALUES = 1 << 24
 _LEAST = 32  # Rows drawn from even the smallest cluster.
 
 
@@ -92,13 +93,24 @@ def _to_own_centre(values: Array, labels: Array, centres: Array, distance: Dista
 
 
 def silhouette(
-    groups: Groups, distance: Distance, variant: str, size: int | None, seed: int, with_pairs: bool = False
+    groups: Groups,
+    distance: Distance,
+    variant: str,
+    size: int | None,
+    seed: int,
+    with_pairs: bool = False,
+    shared_by: int = 1,
 ) -> Algorithm[tuple[Scores, Between | None]]:
-    """Score all rows if there are at most `size`, or by default `EXACT_ROWS`, and otherwise about that many."""
+    """Score all rows if there are at most `size`, or by default `EXACT_ROWS`, and otherwise about that many.
+
+    In a sweep, `shared_by` clusterings each draw their rows in the same read. If those are wide, each draws fewer.
+    """
+    values = _SCORED * groups.means.shape[1] * shared_by
+    share = max(_SWEEP_VALUES / values, 1 / 8) if shared_by > 1 and values > _SWEEP_VALUES else 1
     sizes, n = groups.sizes, groups.sizes.sum()
     exact = n <= (size or EXACT_ROWS) or (size is None and distance.name == "precomputed")
-    n_references = int(np.clip(_REFERENCES // np.count_nonzero(sizes), _LEAST, 1024))
-    scored = sizes if exact else np.maximum((size or _SCORED) * sizes / n, _LEAST / 4)
+    n_references = int(np.clip(share * _REFERENCES // np.count_nonzero(sizes), _LEAST, 1024))
+    scored = sizes if exact else np.maximum((size or share * _SCORED) * sizes / n, _LEAST / 4)
     draw = Stratify(np.maximum(scored, n_references) / np.maximum(sizes, 1), seed)
     if variant == "simplified" or distance.is_quadratic:
         linear = LinearSilhouette(groups, distance, variant)

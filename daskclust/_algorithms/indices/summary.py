@@ -70,12 +70,18 @@ def _nothing() -> Algorithm[None]:
 
 
 def geometry(
-    groups: Groups, distance: Distance, seed: int, pairs: bool, extreme: bool, dispersion: Distance | None
+    groups: Groups,
+    distance: Distance,
+    seed: int,
+    pairs: bool,
+    extreme: bool,
+    dispersion: Distance | None,
+    shared_by: int = 1,
 ) -> Algorithm[Geometry]:
     """Measure, in one read, whichever are asked for: distances between rows, their extremes, and those to centres."""
     is_small = groups.sizes.sum() <= EXACT_ROWS or distance.name == "precomputed"
     wanted: list[Algorithm[Any]] = [
-        silhouette(groups, distance, "standard", None, seed, with_pairs=True)
+        silhouette(groups, distance, "standard", None, seed, True, shared_by)
         if pairs or (extreme and is_small)
         else _nothing(),
         extremes(groups, distance) if extreme and not is_small else _nothing(),
@@ -121,7 +127,7 @@ def _first_read(k: int, truth: str | None) -> Algorithm[tuple[Groups, Agreement 
 
 
 def cheap_indices(
-    k: int, distance: Distance, truth: str | None, with_dunn: bool, seed: int
+    k: int, distance: Distance, truth: str | None, with_dunn: bool, seed: int, n_candidates: int
 ) -> Algorithm[dict[str, Any]]:
     """A row of a sweep's table, in two reads."""
     groups, agreement = yield from _first_read(k, truth)
@@ -137,6 +143,7 @@ def cheap_indices(
             True,
             with_dunn or groups.sizes.sum() <= EXACT_ROWS,
             Distance() if has_means else None,
+            n_candidates,
         )
         assert found.scores is not None
         score = Index.around(*found.scores[:3])

@@ -1,0 +1,112 @@
+"""The Dask tasks of a pass: one for each run of parts, and a tree that merges their results."""
+
+import pickle
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from dask.task_spec import DataNode, Task, TaskRef
+
+from .._core.statistic import merge_tree
+from .reader import Part
+from .source import Computed
+
+Graph = dict[Any, Any]
+Work = Callable[[Any], Any]
+
+_FAN_IN = 4  # A power of two, so that merge tasks follow the merge tree.
+_SMALL = 1 << 18  # Bytes that are cheaper to send with every task than to fetch once.
+
+
+def task_name(title: str) -> str:
+    """A name that Dask's dashboard shows as `daskclust-title`, and that no other pass shares."""
+    return f"daskclust-{title.replace('+', '-')}-{uuid.uuid4().hex}"
+
+
+@dataclass(frozen=True, repr=False)  # Workers log the arguments of a task that fails, and these hold credentials.
+class Parcel:
+    """What the tasks of a pass run: `function` on their parts, and `merge` on two results."""
+
+    function: Any = None
+    merge: Any = None
+    pickled: bytes = b""
+    graph: Graph = field(default_factory=dict)  # the node that holds the parcel, if tasks do not carry it
+
+    def sealed(self, is_input: bool) -> "Parcel":
+        """Return a parcel that each process opens once, so that its tasks share one model and what is cached in it.
+
+        With `is_input`, a large one is also sent to each worker only once.
+        """
+        from distributed.protocol.pickle import dumps
+
+        name = task_name("model")
+        sealed = Parcel(pickled=dumps((name, self)))
+        return Parcel(graph={name: DataNode(name, sealed)}) if is_input and len(sealed.pickled) > _SMALL else sealed
+
+    @property
+    def argument(self) -> Any:
+        return TaskRef(*self.graph) if self.graph else self
+
+    def opened(self) -> "Parcel":
+        return _opened(self.pickled) if self.pickled else self
+
+
+@lru_cache(1)
+def _opened(pickled: bytes) -> Parcel:
+    return pickle.loads(pickled)[1]
+
+
+def part_tasks(title: str, parcel: Parcel, items: list[Any]) -> Graph:
+    """Return a task for each item: a list of parts, or the future of some kept ones."""
+    name = task_name(title)
+
+    def task(key: Any, item: Any) -> Any:
+        if not isinstance(item, list):
+            return Task(key, _on_kept, parcel.argument, item)
+        inputs = [TaskRef(reference.key) for part in item for reference in references(part)]
+        return Task(key, _OnParts(item), parcel.argument, *inputs)
+
+    return {(name, i): task((name, i), item) for i, item in enumerate(items)}
+
+
+def merge_tasks(parcel: Parcel, leaves: list[Any]) -> tuple[Graph, Any]:
+    """Return the tasks that merge some results, and the key of the last."""
+    level, name, tasks = leaves, task_name("merge"), Graph()
+    while len(level) > 1:
+        runs = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+        level = [(name, len(tasks) + i) for i in range(len(runs))]
+        tasks |= {key: Task(key, _merge, parcel.argument, *map(TaskRef, run)) for key, run in zip(level, runs)}
+    return tasks, level[0]
+
+
+def references(part: Part) -> Iterator[Computed]:
+    """Yield what a part needs from other tasks."""
+    return (value for value in (part.payload, *part.extras.values()) if isinstance(value, Computed))
+
+
+def _merge(parcel: Parcel, *results: Any) -> Any:
+    return merge_tree(parcel.opened().merge, results)
+
+
+def _on_kept(parcel: Parcel, kept: Any) -> Any:
+    return parcel.opened().function(kept)
+
+
+class _OnParts:
+    def __init__(self, parts: list[Part]) -> None:
+        self._parts = parts
+
+    def __repr__(self) -> str:
+        return f"<{len(self._parts)} parts>"
+
+    def __call__(self, parcel: Parcel, *computed: Any) -> Any:
+        values = iter(computed)
+
+        def fill(value: Any) -> Any:
+            return next(values) if isinstance(value, Computed) else value
+
+        return parcel.opened().function(
+            [Part(*part[:2], fill(part.payload), {k: fill(v) for k, v in part.extras.items()}) for part in self._parts]
+        )
