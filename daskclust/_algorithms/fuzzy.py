@@ -62,8 +62,9 @@ def smallest_gap(centres: Array) -> float:
 def have_merged(fit: Fit) -> bool:
     """Whether two centres are much closer than rows are to their centres, along any one feature."""
     variance = fit.objective / (fit.sums.weights.sum() * fit.centres.shape[1] or 1)
-    is_exact = variance <= np.square(8 * np.spacing(np.abs(fit.centres).max()))  # Each row lies on a centre.
-    return bool(not is_exact and smallest_gap(fit.centres) < 0.1 * variance)
+    rounding = 1e-11 * np.ptp(fit.centres, axis=0).max() + 8 * np.spacing(np.abs(fit.centres).max())
+    # Where every row lies on a centre, the spare centres have nowhere else to be.
+    return bool(variance > rounding**2 and smallest_gap(fit.centres) < 0.1 * variance)
 
 
 @dataclass(frozen=True, eq=False)
