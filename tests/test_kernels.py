@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
-from daskclust._kernels import coarse, rows, simd
+from daskclust._kernels import coarse, integer, rows, shorts, simd
 from daskclust._kernels.draw import uniform
 from daskclust._kernels.interleave import interleave
 from daskclust._kernels.metric import Chebyshev, Manhattan, Minkowski, Squared
@@ -160,7 +160,11 @@ def _hard_cases(rng, n, d, k):
         "duplicates": normal[rng.integers(k // 2, size=n)],
         "heavy tails": rng.standard_cauchy((n, d)),
         "tight and far": normal * 0.01 + far,
+        "near ties": np.vstack([normal[:k], (normal[:k][rng.integers(k, size=(2, n - k))]).mean(axis=0)])
+        + normal * 1e-5,
+        "small": normal * 1e-14,
         "tiny": normal * 1e-25,
+        "tiny rows": normal * np.where(np.arange(n)[:, None] < k, np.arange(n)[:, None] % 13 == 1, 1e-25),
         "huge rows": normal * outlying,
     }
 
@@ -169,9 +173,23 @@ def _hard_cases(rng, n, d, k):
 @pytest.mark.parametrize("budget", [30.0, np.inf])
 @pytest.mark.parametrize(("d", "k"), [(1, 5), (7, 64), (65, 65), (200, 130), (770, 50)])
 def test_the_search_in_bytes_is_exact(dtype, d, k, budget, monkeypatch):
-    if not simd.HAS_BYTE_DOT:
+    if not integer.HAS_BYTE_DOT:
         pytest.skip("this CPU has no 8-bit dot product")
     monkeypatch.setattr(coarse, "saving", lambda *_: budget)
+    check_hard_cases(dtype, d, k)
+
+
+@DTYPES
+@pytest.mark.parametrize("patience", [0.05, 1.0])
+@pytest.mark.parametrize(("d", "k"), [(8, 500), (9, 19), (31, 65), (202, 130), (771, 50)])
+def test_portable_search_in_shorts_is_exact(dtype, d, k, patience, monkeypatch):
+    round_points = shorts.round_points
+    monkeypatch.setattr(shorts, "round_points", lambda *given: round_points(*given)._replace(patience=patience))
+    monkeypatch.setattr(coarse, "saving", lambda *_: 0)
+    check_hard_cases(dtype, d, k)
+
+
+def check_hard_cases(dtype, d, k):
     for name, values in _hard_cases(np.random.default_rng(d), 1000, d, k).items():
         values = values.astype(dtype)
         points = values[:k].astype(float)

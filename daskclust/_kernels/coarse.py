@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .integer import HAS_BYTE_DOT, from_sums, store_bytes
 from .jit import Array, inline, kernel
 from .metric import ByteDot
 from .simd import (
-    HAS_BYTE_DOT,
     OCTET,
     absolute,
     fma,
-    from_integer_bits,
     full,
     full_octet,
     item,
@@ -30,7 +29,6 @@ from .simd import (
     rint,
     smallest,
     store,
-    store_bytes,
     total,
 )  # fmt: skip
 from .tile import Points, aligned, score_tile
@@ -50,12 +48,13 @@ class Rounded(NamedTuple):
 
 
 def saving(n: int, k: int, d: int, itemsize: int) -> float:
-    """Return the nanoseconds a row that rounding saves before any recheck. Past 65,000 features, sums could overflow.
+    """Return the nanoseconds a row that 8 bits save over 16, before any recheck.
 
-    The constants were fitted on one core of an AMD Zen 5. Only their ratios matter.
+    The constants were fitted on one core of an AMD Zen 4. Only their ratios matter. Past 65,000 features, sums
+    could overflow.
     """
-    plain = itemsize * k * (d + 6) / 460
-    rounded = 50 + 0.45 * d + -(-k // _LANES) * _LANES * (0.15 + d / 460)
+    plain = k * (0.0097 * d + 0.0325 * itemsize)
+    rounded = 30 + 0.3 * d + -(-k // _LANES) * _LANES * (0.0057 * d + 0.17)
     return plain - rounded if HAS_BYTE_DOT and n >= 256 and d < 65_000 else 0.0
 
 
@@ -177,7 +176,7 @@ def _search(
             step, doubt, upper = facts[r, 0], off + (length + off) * (error + slack), full(rows, np.inf)
             for t in range(n_tiles):
                 at, slot = t * _LANES, (t * _BATCH + r) * _LANES
-                product = from_integer_bits(load(scores, slot)) * load(terms, at)
+                product = from_sums(load(scores, slot)) * load(terms, at)
                 score, lengths = fma(product, -step, load(terms, span + at)), load(terms, 2 * span + at)
                 store(scores, slot, fma(lengths, -doubt, score))
                 upper = minimum(fma(lengths, doubt, score), upper)

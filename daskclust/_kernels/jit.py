@@ -15,7 +15,7 @@ Array = NDArray[Any]
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 # Numba invalidates a cached kernel only when its own file changes, and kernels inline these.
-_SHARED = ("jit.py", "simd.py", "elementary.py", "interleave.py", "metric.py", "tile.py")
+_SHARED = ("jit.py", "simd.py", "elementary.py", "integer.py", "interleave.py", "metric.py", "tile.py", "shorts.py")
 _STAMP = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED)).hexdigest()
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 
 from .elementary import exp, log
-from .simd import absolute, byte_dot, fma, largest, maximum, total
+from .integer import byte_dot, from_sums, short_dot
+from .simd import absolute, fma, item, largest, maximum, total
 
 
 class Squared(NamedTuple):
@@ -29,6 +30,14 @@ class ByteDot(NamedTuple):
     p: float = 1.0
 
 
+class ShortDot(NamedTuple):
+    """A dot product of values rounded to 16 bits. Times `factor`, plus a point's `bias`, it stands for `Dot`."""
+
+    factor: Any
+    bias: Any
+    p: float = 1.0
+
+
 class Manhattan(NamedTuple):
     p: float = 1.0
 
@@ -41,12 +50,13 @@ class Minkowski(NamedTuple):
     p: float
 
 
-Metric = Minkowski | Squared | Dot | ByteDot | Manhattan | Chebyshev
+Metric = Minkowski | Squared | Dot | ByteDot | ShortDot | Manhattan | Chebyshev
 
 _TERMS = {
     Squared: lambda metric, sofar, x, c: fma(x - c, x - c, sofar),
     Dot: lambda metric, sofar, x, c: fma(x, c, sofar),
     ByteDot: lambda metric, sofar, x, c: byte_dot(sofar, x, c),
+    ShortDot: lambda metric, sofar, x, c: short_dot(sofar, x, c),
     Manhattan: lambda metric, sofar, x, c: sofar + absolute(x - c),
     Minkowski: lambda metric, sofar, x, c: sofar + exp(log(absolute(x - c)) * metric.p),
     Chebyshev: lambda metric, sofar, x, c: maximum(sofar, absolute(x - c)),
@@ -61,6 +71,17 @@ def add_term(metric: Metric, sofar: Any, x: Any, c: Any) -> Any:
 @overload(add_term, jit_options=_OPTIONS)
 def _add_term(metric, sofar, x, c):  # type: ignore[no-untyped-def]
     return _TERMS[metric.instance_class]
+
+
+def finished(metric: Metric, sums: Any, j: int) -> Any:
+    """Turn the sums over all features into scores for point j."""
+
+
+@overload(finished, jit_options=_OPTIONS)
+def _finished(metric, sums, j):  # type: ignore[no-untyped-def]
+    if metric.instance_class is ShortDot:
+        return lambda metric, sums, j: fma(from_sums(sums), metric.factor, item(metric.bias, j))
+    return lambda metric, sums, j: sums
 
 
 def combine(metric: Metric, partial: Any, other: Any) -> Any:

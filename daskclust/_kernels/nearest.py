@@ -1,14 +1,14 @@
 """Assign rows to their nearest points, exactly, and sum them up.
 
-Tiles are scored in the rows' own precision. Wherever rounding could have changed the winner, the contenders
-are compared again by direct differences in float64, which also give every distance and sum that is returned.
+Tiles are scored in the rows' own precision, or rounded to integers. Wherever rounding could have changed the winner,
+the contenders are compared again by direct differences in float64, which also give every distance and sum.
 """
 
 from typing import Any
 
 import numpy as np
 
-from . import coarse
+from . import coarse, shorts
 from .jit import Array, frozen, helper, inline, item_or_one, kernel, optional
 from .metric import Dot, Metric, Squared, add_term, combine
 from .simd import (
@@ -20,7 +20,6 @@ from .simd import (
     item,
     load,
     load_octet,
-    maximum,
     minimum,
     prefetch,
     store,
@@ -38,7 +37,7 @@ class Search:
     def __init__(self, points: Array, metric: Metric) -> None:
         self._points, self._metric = points, metric
         self._ranking = Dot() if isinstance(metric, Squared) else metric
-        self._packed: dict[Any, Points] = {}
+        self._packed: dict[Any, tuple[Points, shorts.Shorts]] = {}
         self._rounded: coarse.Rounded | None = None
 
     def labels(self, values: Array) -> Array:
@@ -66,8 +65,10 @@ class Search:
     ) -> tuple[Array, Array, Array]:
         values = frozen(values)
         if values.dtype not in self._packed:
-            self._packed[values.dtype] = pack(self._points, values.dtype, self._ranking)
-        points, metrics = self._packed[values.dtype], (self._ranking, self._metric)
+            points = pack(self._points, values.dtype, self._ranking)
+            self._packed[values.dtype] = points, shorts.round_points(points, values.shape[1], self._ranking)
+        points, short = self._packed[values.dtype]
+        metrics = (*short, self._ranking, self._metric)
         if given is not None:
             labels, known = np.require(given, np.int32, ["C", "W"]), len(values)
         else:
@@ -115,22 +116,30 @@ def _distance(
 
 
 @inline
-def _rank(tile: Array, d: int, scores: Array, k: int, metric: Metric, slack: float, floor: float, out: Array) -> None:
-    """Store three lane vectors: the best point, the highest score that might beat it, and the second score."""
-    w = width(tile)
-    size = full(tile, 0.0)
+def _size(tile: Array, d: int, metric: Metric, floor: float) -> Any:
+    """Return each row's distance from the origin, and at least what underflow may have taken from it."""
+    size, w = full(tile, floor), width(tile)
     for f in range(d):
         size = add_term(metric, size, load(tile, f * w), 0.0)
-    best, second, winner = full(tile, np.inf), full(tile, np.inf), full(tile, 0.0)
+    return size
+
+
+@inline
+def _rank(scores: Array, k: int, slack: float, margin: Any, out: Array) -> None:
+    """Store two lane vectors: the winner, and the highest score that might beat the best.
+
+    Each contender j adds k + j to a sum that starts at -k. So a "winner" of k or more means that there are several.
+    """
+    w = width(scores)
+    best = full(scores, np.inf)
     for j in range(k):
-        score = load(scores, j * w)
-        second = minimum(second, maximum(score, best))
-        winner = if_less(score, best, j, winner)
-        best = minimum(score, best)
-    store(out, 0, winner)
+        best = minimum(load(scores, j * w), best)
     # A contender is no farther from the origin than the row plus their distance, which bounds the rounding.
-    store(out, w, best + (size * 4.0 + best * 3.0) * slack + floor)
-    store(out, 2 * w, second)
+    limit, winner = best + best * (3 * slack) + margin, full(scores, -k)
+    for j in range(k):
+        winner = if_less(limit, load(scores, j * w), winner, winner + (k + j))  # NaN contends.
+    store(out, 0, minimum(winner, k))
+    store(out, w, limit)
 
 
 @kernel
@@ -141,6 +150,10 @@ def _assign(
     packed: Array,
     bias: Array,
     origin: Array,
+    words: Array,
+    step: float,
+    error: float,
+    patience: float,
     ranking: Metric,
     metric: Metric,
     labels: Array,
@@ -151,25 +164,32 @@ def _assign(
     n, d = values.shape
     k, stride = exact.shape
     w = width(values)
-    tile, scores, ranks = scratch(values, stride), scratch(values, len(bias)), scratch(values, 3)
+    tile, scores, ranks = scratch(values, stride), scratch(values, len(bias)), scratch(values, 2)
     spare = spare_rows(values)
     sums = aligned(add * k * (stride + OCTET), np.float64).reshape(add * k, stride + OCTET)
     limits = np.finfo(values.dtype)
     slack, floor = (d + 4 + 64 * (ranking.p > 1)) * limits.eps * ranking.p, limits.tiny / limits.eps
-    mask = _own_features(d)
+    mask, zeros, rechecked = _own_features(d), np.zeros(len(bias), values.dtype), 0
     for start in range(0, n, w):
         rows, at = tile_rows(values, start, spare, w)
         count, found, doubts = min(w, n - start), labels[start:], 0
         if start + count > known:
             fill_tile(rows, at, d, origin, tile)
-            score_tile(tile, d, packed, bias, ranking, scores, rows, at + w * d)
-            _rank(tile, d, scores, k, metric, slack, floor, ranks)
+            size = _size(tile, d, metric, floor)
+            margin = size * (4 * slack) + floor
+            if len(words) and rechecked <= (start + 8 * w) * patience:
+                length = shorts.score_rounded(tile, d, size, words, step, bias, zeros, scores, rows, at + w * d)
+                margin += length * (2 * error)
+            else:
+                score_tile(tile, d, packed, bias, ranking, scores, rows, at + w * d)
+            _rank(scores, k, slack, margin, ranks)
             for r in range(count):
                 found[r] = np.int32(item(ranks, r))
-                doubts += not item(ranks, 2 * w + r) > item(ranks, w + r)  # Overflow gives NaN, hence "not".
+                doubts += item(ranks, r) >= k
+        rechecked += doubts
         for r in range(count if doubts else 0):
-            if not item(ranks, 2 * w + r) > item(ranks, w + r):
-                least = np.inf
+            if item(found, r) >= k:
+                least, found[r] = np.inf, 0
                 for j in range(k):
                     if not item(scores, j * w + r) > item(ranks, w + r):
                         distance = _distance(rows, at + r * d, exact, j, mask, metric, sums, 0.0)

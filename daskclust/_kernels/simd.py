@@ -18,7 +18,7 @@ OCTET = 8
 _I32 = ir.IntType(32)
 
 
-def _cpu_flags() -> list[str]:
+def cpu_flags() -> list[str]:
     features = config.CPU_FEATURES
     return str(binding.get_host_cpu_features().flatten() if features is None else features).split(",")
 
@@ -33,8 +33,7 @@ def _tile_bytes(flags: list[str]) -> int:
     return 4 * 16 if has_32_registers else 2 * 16
 
 
-TILE_BYTES = _tile_bytes(_cpu_flags())
-HAS_BYTE_DOT = {"+avx512f", "+avx512vnni"} <= set(_cpu_flags())
+TILE_BYTES = _tile_bytes(cpu_flags())
 
 
 class Vector(types.Type):
@@ -68,7 +67,7 @@ def _vector_among(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
@@ -78,7 +77,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, target: Vector) -
         return value
     scalar = context.cast(builder, value, kind, target.dtype)
     first = builder.insert_element(ir.Constant(target.llvm, ir.Undefined), scalar, _I32(0))
-    return _shuffle(builder, first, first, [0] * target.count)
+    return shuffle(builder, first, first, [0] * target.count)
 
 
 def pointer(context: Any, builder: Any, kind: Any, array: Any, position: Any, target: Any) -> Any:
@@ -153,37 +152,11 @@ def integers(vector: Any) -> Any:
     return ir.VectorType(ir.IntType(32 if isinstance(vector.type.element, ir.FloatType) else 64), vector.type.count)
 
 
-def _join(builder: Any, vectors: list[Any]) -> Any:
+def join(builder: Any, vectors: list[Any]) -> Any:
     while len(vectors) > 1:
         order = list(range(2 * vectors[0].type.count))
-        vectors = [_shuffle(builder, a, b, order) for a, b in zip(vectors[::2], vectors[1::2])]
+        vectors = [shuffle(builder, a, b, order) for a, b in zip(vectors[::2], vectors[1::2])]
     return vectors[0]
-
-
-def _byte_dot(builder: Any, sofar: Any, unsigned: Any, signed: Any) -> Any:
-    register = ir.VectorType(_I32, 16)
-    kind = ir.FunctionType(register, [register] * 3)
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.vpdpbusd.512")
-    words = [builder.bitcast(vector, integers(vector)) for vector in (sofar, unsigned, signed)]
-    spans = [list(range(first, first + 16)) for first in range(0, sofar.type.count, 16)]
-    sums = [builder.call(function, [_shuffle(builder, word, word, span) for word in words]) for span in spans]
-    return builder.bitcast(_join(builder, sums), sofar.type)
-
-
-# These two treat the bits of a float32 as an int32, or as four bytes.
-byte_dot = lanewise(_byte_dot)
-from_integer_bits = lanewise(lambda builder, a: builder.sitofp(builder.bitcast(a, integers(a)), a.type))
-
-
-@intrinsic
-def store_bytes(typing: Any, array: Any, position: Any, vector: Any) -> Any:
-    """Store whole numbers as int8."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        small = builder.trunc(builder.fptosi(args[2], integers(args[2])), ir.VectorType(ir.IntType(8), vector.count))
-        builder.store(small, pointer(context, builder, array, args[0], args[1], small.type), align=1)
-
-    return types.void(array, types.intp, vector), lower
 
 
 @intrinsic
@@ -213,7 +186,7 @@ def _across(emit: Callable[..., Any]) -> Any:
             value, count = args[0], vector.count
             while count > 1:
                 count //= 2
-                low, high = (_shuffle(builder, value, value, list(range(i, i + count))) for i in (0, count))
+                low, high = (shuffle(builder, value, value, list(range(i, i + count))) for i in (0, count))
                 value = emit(builder, low, high)
             return builder.extract_element(value, _I32(0))
 
@@ -318,7 +291,7 @@ def transpose_quads(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
 
     def mix(low: Any, high: Any, *pattern: int) -> Any:
         """0 to 3 pick from `low`, and 4 to 7 from `high`."""
-        return _shuffle(builder, low, high, [g + p % 4 + p // 4 * count for g in range(0, count, 4) for p in pattern])
+        return shuffle(builder, low, high, [g + p % 4 + p // 4 * count for g in range(0, count, 4) for p in pattern])
 
     halves = [(mix(a, b, *pattern), mix(c, d, *pattern)) for pattern in ((0, 4, 1, 5), (2, 6, 3, 7))]
     return [mix(*half, *pattern) for half in halves for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
@@ -336,7 +309,7 @@ def load_columns(typing: Any, array: Any, position: Any, stride: Any) -> Any:
             return builder.load(pointer(context, builder, array, args[0], at, Vector(array.dtype, 4).llvm), align=1)
 
         columns = transpose_quads(
-            builder, *(_join(builder, [quad(row) for row in range(i, count, 4)]) for i in range(4))
+            builder, *(join(builder, [quad(row) for row in range(i, count, 4)]) for i in range(4))
         )
         return context.make_tuple(builder, signature.return_type, columns)
 

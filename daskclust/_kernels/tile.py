@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from .jit import Array, frozen, helper, inline, kernel
-from .metric import Dot, Metric, add_term
+from .metric import Dot, Metric, add_term, finished
 from .simd import OCTET, TILE_BYTES, full, item, load, load_columns, prefetch, store, strip, width
 
 PANEL = 6  # Points scored at once. Their sums stay in registers.
@@ -128,7 +128,7 @@ def score_tile(
     w = width(tile)
     k, stride = packed.shape
     line = w * 64 // TILE_BYTES
-    last = ahead + max(w - 2 * line, 0) * d
+    last = ahead + max(w * rows.shape[-1] - 2 * line * d, 0)
     j = 0
     while j + PANEL <= k:
         s0, s1, s2 = full(tile, item(bias, j)), full(tile, item(bias, j + 1)), full(tile, item(bias, j + 2))
@@ -147,12 +147,12 @@ def score_tile(
             s3 = add_term(metric, s3, x, item(packed, at + 3 * stride))
             s4 = add_term(metric, s4, x, item(packed, at + 4 * stride))
             s5 = add_term(metric, s5, x, item(packed, at + 5 * stride))
-        store(scores, j * w, s0)
-        store(scores, (j + 1) * w, s1)
-        store(scores, (j + 2) * w, s2)
-        store(scores, (j + 3) * w, s3)
-        store(scores, (j + 4) * w, s4)
-        store(scores, (j + 5) * w, s5)
+        store(scores, j * w, finished(metric, s0, j))
+        store(scores, (j + 1) * w, finished(metric, s1, j + 1))
+        store(scores, (j + 2) * w, finished(metric, s2, j + 2))
+        store(scores, (j + 3) * w, finished(metric, s3, j + 3))
+        store(scores, (j + 4) * w, finished(metric, s4, j + 4))
+        store(scores, (j + 5) * w, finished(metric, s5, j + 5))
         ahead = min(ahead + 2 * d * line, last)
         j += PANEL
     while j < k:
@@ -163,7 +163,7 @@ def score_tile(
             x, at = load(tile, f * w), j * stride + f
             s0 = add_term(metric, s0, x, item(packed, at))
             s1 = add_term(metric, s1, x, item(packed, at + stride))
-        store(scores, j * w, s0)
-        store(scores, (j + 1) * w, s1)
+        store(scores, j * w, finished(metric, s0, j))
+        store(scores, (j + 1) * w, finished(metric, s1, j + 1))
         ahead = min(ahead + 2 * d * line, last)
         j += 2
