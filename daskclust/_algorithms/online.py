@@ -92,31 +92,33 @@ def begin(sample: Block, k: int, start: Array | None, rng: np.random.Generator) 
 
 
 def take_in(
-    stream: Stream, decay: float, may_reset: bool, rng: np.random.Generator
-) -> Algorithm[tuple[Stream, Sample]]:
-    """Make one step on all the rows, in one read."""
-    size = max(8192, 16 * len(stream.centres.means))
-    wanted: list[Any] = [
-        Assign(centres=stream.centres.means),
-        Assign(centres=stream.micro.means),
-        Draw(size + 1, new_seed(rng)),
-    ]
-    batch, fine, sample = yield Bundle(wanted)
+    stream: Stream, decay: float, may_reset: bool, n_rows: int, in_memory: bool, rng: np.random.Generator
+) -> Algorithm[tuple[Stream, Clusters]]:
+    """Make one step on all the rows, and return their sums about the new centres too.
+
+    Rows in memory are swept as often as is useful. Others are read once, and those sums come from a sample.
+    """
+    draw = Draw(max(8192, 16 * len(stream.centres.means)) + 1, new_seed(rng))
+    is_small = n_rows < draw.size
+    wanted: list[Any] = [Assign(centres=stream.centres.means), Assign(centres=stream.micro.means)]
+    batch, fine, *drawn = yield Bundle([*wanted, draw] if is_small or not in_memory else wanted)
     centres, seen = step(stream.centres, batch, decay), stream.seen + batch.weights.sum()
     # Under no change, a microcluster's new rows cost about what its old ones did, give or take this.
     usual = stream.micro.scatter / np.maximum(stream.micro.weights, 1e-300)
     usual = np.maximum(usual, stream.micro.scatter.sum() / max(stream.micro.weights.sum(), 1e-300))
-    row = sample.block.masses.mean() if sample.complete else 0.0
+    row = drawn[0].block.masses.mean() if is_small else 0.0
     excess = fine.costs - usual * (1.25 * fine.weights + 6 * np.sqrt(fine.weights * row) + 6 * row)
     revised, regret = stream.revised, stream.regret + max(batch.cost - fine.cost, 0)
     if excess.max() > 0 or seen >= 2 * revised:
-        rows = replace(sample.block, weights=sample.block.masses * (batch.weights.sum() / sample.block.masses.sum()))
+        rows = (drawn[0] if drawn else (yield draw)).block
+        rows = replace(rows, weights=rows.masses * (batch.weights.sum() / rows.masses.sum()))
         micro, revised = _revised(stream.micro, rows, len(centres.means), decay, rng), seen
     else:
         micro = step(stream.micro, fine, decay)
     if may_reset and (revised == seen or regret > 0.005 * micro.scatter.sum()):
         centres, regret = _better(centres, micro, rng), 0.0
-    return Stream(centres, micro, seen, revised, regret), sample
+    sums = (yield Assign(centres=centres.means)) if in_memory else _sums(centres.means, drawn[0].block)
+    return Stream(centres, micro, seen, revised, regret), sums
 
 
 def _revised(micro: Centres, batch: Block, k: int, decay: float, rng: np.random.Generator) -> Centres:

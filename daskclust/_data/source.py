@@ -148,7 +148,8 @@ def even_chunks(length: int, size: int) -> tuple[int, ...]:
 
 def memory_chunk_rows(n_rows: int, n_features: int, most: int) -> int:
     """Split rows in memory into enough parts for the threads, whatever their number."""
-    return min(max(-(-n_rows // 16), 2048, (1 << 18) // n_features), most)
+    size = min(max(-(-n_rows // 16), 2048, (1 << 18) // n_features), most)
+    return -(-n_rows // -(-n_rows // size)) if n_rows else size
 
 
 def collection_payloads(collection: Any) -> tuple[dict[Any, Any], list[Any]]:

@@ -1,17 +1,16 @@
 """`MiniBatchKMeans`."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
 
 from .._algorithms import kmeans, online
-from .._algorithms.assignment import Assign
 from .._algorithms.lloyd import Fit
 from .._algorithms.online import Centres, Stream
 from .._core.errors import NoRowsError
-from .._core.memory import solve
 from .._core.space import Space
-from .._core.statistic import Algorithm, ask
+from .._core.statistic import Algorithm
 from .._data.dataset import source_of
 from . import parameters
 from .base import Fitted, named
@@ -88,32 +87,39 @@ class MiniBatchKMeans(CentreModel):
         is_first, carry = not hasattr(self, "stream_"), named(sample_weight)
         source = source_of(X, carry=carry) if is_first else self._matched(X, carry)
         self._validate(source)
-        space, seed, steps = (Space(), self.random_state, 0) if is_first else (self._space, self.seed_, self.n_steps_)
-        fewest, before = self._k if is_first else 0, (0, 0) if is_first else (self.n_passes_, self.n_rows_skipped_)
+        space, fewest, seed = (Space(), self._k, self.random_state) if is_first else (self._space, 0, self.seed_)
         with start_run(source, space=space, fewest=fewest, weights=sample_weight, random_state=seed) as run:
-            rng = run.rng(2, steps)
             if is_first:
                 sample = run.look(self._sample_size(source.features.count), self.scale).sample
-                stream = online.begin(sample.block, self._k, given_centres(self, run), rng)
+                stream = online.begin(sample.block, self._k, given_centres(self, run), run.rng(2))
+                self._adopt(run.solve(self._step(stream, 1, run)), run)
             else:
-                centres, micro, *weights = self.stream_
-                stream = Stream(Centres(*centres), Centres(*micro), *weights)
-            try:
-                stream, sample = run.solve(online.take_in(stream, self.decay, isinstance(self.init, str), rng))
-            except NoRowsError:  # A stream may have batches with nothing usable in them.
-                self.n_rows_skipped_ += run.driver.census.skipped
-                self._finish(run)
-                return self
-            n_passes, assign = run.driver.n_passes, ask(Assign(centres=stream.centres.means))
-            clusters = run.solve(assign) if source.eager else solve(assign, sample.block, self._k)
-            fitted = self._attributes(Fit(clusters._replace(weights=stream.centres.weights), steps + 1, False))
-            run.is_weighted |= self.decay < 1 or (not is_first and self.cluster_sizes_.dtype.kind == "f")
-            names = {name: getattr(self, name) for name in ("feature_names_in_", "columns_in_") if hasattr(self, name)}
-            self._adopt(fitted | _saved(stream, steps + 1), run)
-            vars(self).update(names)  # type: ignore[attr-defined]
-            self.n_passes_, self.n_rows_skipped_ = before[0] + n_passes, before[1] + self.n_rows_skipped_
+                self._continue(run)
             self._finish(run)
         return self
+
+    def _continue(self, run: Run) -> None:
+        centres, micro, *weights = self.stream_
+        try:
+            fitted = run.solve(self._step(Stream(Centres(*centres), Centres(*micro), *weights), self.n_steps_ + 1, run))
+        except NoRowsError:  # A stream may have batches with nothing usable in them.
+            fitted = {}
+        else:
+            fitted["cluster_centers_"] = run.space.backward(fitted["scaled_centers_"]).copy()
+            if self.cluster_sizes_.dtype.kind == "i" and not run.is_weighted:
+                fitted["cluster_sizes_"] = np.rint(fitted["cluster_sizes_"]).astype(np.int64)
+        self.__dict__.update(fitted)
+        self.n_passes_ += run.driver.n_passes
+        self.n_rows_skipped_ += run.driver.census.skipped
+
+    def _step(self, stream: Stream, number: int, run: Run) -> Algorithm[Fitted]:
+        rows = math.prod(run.source.shape), run.source.eager
+        stream, sums = yield from online.take_in(
+            stream, self.decay, isinstance(self.init, str), *rows, run.rng(2, number)
+        )
+        run.is_weighted |= self.decay < 1
+        fit = Fit(sums._replace(weights=stream.centres.weights.copy()), number, False)
+        return self._attributes(fit) | _saved(stream, number)
 
     def _concern(self) -> str:
         return super()._concern() if self.converged_ else ""  # A stream may fill its other clusters later.

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from .jit import Array, inline, kernel
-from .simd import Vector, pointer, transpose_quads
+from .simd import Vector, pointer, prefetch, transpose_quads
 
 _STEP = 64  # Rows at a time, so that their output stays in the L1 cache.
 
@@ -60,12 +60,16 @@ def _interleave(addresses: Array, out: Array) -> None:
 
 @inline
 def columns_to_rows(addresses: Array, out: Array) -> None:
-    n, d = out.shape
+    (n, d), size = out.shape, out.itemsize
     squared = n - n % 4 if d >= 4 else 0
     for start in range(0, squared, _STEP):
         for group in range(0, d, 4):
             f = min(group, d - 4)  # The last group overlaps the one before it.
             four = addresses[f], addresses[f + 1], addresses[f + 2], addresses[f + 3]
+            for column in four:  # The CPU cannot follow so many streams by itself.
+                ahead = (column - np.intp(out.ctypes.data)) // size + start + 2 * _STEP
+                for row in range(0, _STEP, 64 // size):
+                    prefetch(out, ahead + row)
             for row in range(start, min(start + _STEP, squared), 4):
                 _move_square(out, row * d + f, d, four, row)
     for f in range(d):
