@@ -185,11 +185,18 @@ def chunks():
 
 
 def workers():
-    path, seconds = store("two.zarr", 512, 62_500, 32, 16), []
-    for n_workers in (1, 2):
-        with cluster(n_workers=n_workers):
-            seconds.append(min(timed(dc.KMeans(K, random_state=0).fit, path)[0] for _ in range(2)))
-    print(f"4 GB of zstd Zarr: one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f}x.")
+    path = store("two.zarr", 512, 62_500, 32, 16)
+    models = {
+        f"the default fit, k = {K}": dc.KMeans(K, random_state=0),
+        "a step from 1,024 given centres": dc.KMeans(1024, init=chunk(0, 1024, 32), max_iter=1),
+    }
+    for title, model in models.items():
+        seconds = []
+        for n_workers in (1, 2):
+            with cluster(n_workers=n_workers):
+                seconds.append(min(timed(model.fit, path)[0] for _ in range(2)))
+        one, two = seconds
+        print(f"4 GB of zstd Zarr, {title}: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x.")
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         one, two = (max(pool.map(decoding_time, [path] * count)) for count in (1, 2))
     print(f"Decoding alone, in two processes that share nothing, scales by {2 * one / two:.2f}x on this machine.")
