@@ -71,7 +71,7 @@ def fuzzy_start():
 def scikit_fuzzy(data):
     import skfuzzy
 
-    return skfuzzy.cmeans(data.X.T, 16, 2, 0, STEPS + 1, init=data.memberships)[0]
+    return skfuzzy.cmeans(data.X.T, 16, 2, 0, STEPS, init=data.memberships)[0]
 
 
 def our_fuzzy(data):

@@ -1,5 +1,6 @@
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import fsspec
 import numpy as np
 import pandas as pd
@@ -60,12 +61,15 @@ def test_a_job_without_a_seed_resumes_where_it_stopped(name, tmp_path, interrupt
     np.testing.assert_array_equal(resumed.cluster_centers_, JOBS[name](array, seed=resumed.seed_).cluster_centers_)
 
 
-CHANGED = np.where(np.arange(len(X))[:, None] == 40_000, 0, X)
+CHANGED = np.where(np.arange(len(X))[:, None] == 20_000, 0, X)
 FORMS = {
     "array": lambda path, rows: rows,
     "frame": lambda path, rows: pd.DataFrame(rows),
     "zarr": lambda path, rows: to_zarr(path, rows, (9000, 3), overwrite=True),
     "dask": lambda path, rows: da.from_zarr(to_zarr(path, rows, (9000, 3), overwrite=True)),
+    "dask from memory": lambda path, rows: da.from_array(rows, chunks=(9000, 3)) * 2,
+    "dask frame from memory": lambda path, rows: dd.from_pandas(pd.DataFrame(rows, columns=list("abc")), 7),
+    "dask frame": lambda path, rows: dd.read_parquet(to_parquet(path, pd.DataFrame(rows, columns=list("abc")), 7)),
     "parquet": lambda path, rows: to_parquet(path, pd.DataFrame(rows, columns=list("abc")), 3),
 }
 

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import dask
 import numpy as np
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import DataNode, Task, TaskRef
+from dask.tokenize import tokenize
 
 from .._core.errors import DataError
 from .._core.statistic import merge_tree
@@ -96,10 +97,16 @@ def thumbnail(labels: Any, most: int) -> Any:
 
 
 def fingerprint_of(values: Any) -> Any:
-    """Return the values, or for a lazy array its shape and first, middle and last chunks."""
+    """Return the values, or for a lazy array as much as can be known without reading it all."""
     if isinstance(values, np.ndarray):
         return np.ma.filled(values, 0)
-    return [repr(values.shape), probe(values)]
+    return [repr(values.shape), probe(values), held_data(values)]
+
+
+def held_data(collection: Any) -> list[str]:
+    """Hash the arrays and frames that the graph of a Dask collection holds."""
+    nodes = (node.value if isinstance(node, DataNode) else node for node in collection.__dask_graph__().values())
+    return sorted(tokenize(node) for node in nodes if isinstance(node, np.ndarray) or hasattr(node, "iloc"))
 
 
 def probe(collection: Any) -> list[Any]:

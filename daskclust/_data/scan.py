@@ -15,7 +15,8 @@ from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
 from .._kernels.jit import Array
-from .per_row import as_per_row, fingerprint_of, split_like
+from .location import stamps
+from .per_row import as_per_row, fingerprint_of, held_data, split_like
 from .preflight import cluster_faults
 from .reader import WEIGHT, Part, Reader
 from .scheduler import Scheduler, local_threads
@@ -81,7 +82,10 @@ class Scan:
 
     def fingerprint(self) -> str:
         sides = [fingerprint_of(values) for values in self._sides.values()]
-        return archive.digest([self.source.fingerprint(), self.source.features.names, self._weight, sides])
+        source, inputs = self.source, []
+        if source.collection is not None:
+            inputs = [held_data(source.collection), *(stamps(origin.files()) for origin in source.origins)]
+        return archive.digest([source.fingerprint(), source.features.names, self._weight, sides, *inputs])
 
     @property
     def lengths(self) -> Any:
