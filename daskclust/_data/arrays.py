@@ -237,7 +237,7 @@ def _one_lazy_array(arrays: list[Any], axis: int | None, picked: Sequence[int] |
     if array.numblocks[axis] == 1:
         return array, axis
     sizes = {axis: -1}
-    if math.prod(array.chunksize) * array.numblocks[axis] * array.dtype.itemsize > _LARGEST_PART:
+    if math.prod(map(max, array.chunks)) * array.numblocks[axis] * array.dtype.itemsize > _LARGEST_PART:
         sizes |= dict.fromkeys(set(range(array.ndim)) - {axis}, "auto")  # type: ignore[arg-type]
     return array.rechunk(sizes), axis
 

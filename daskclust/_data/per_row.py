@@ -56,7 +56,7 @@ def split_like(values: Any, chunks: Chunks, name: str) -> tuple[dict[Any, Any], 
         raise DataError(
             f"{name} has shape {values.shape}, but the data has {' x '.join(f'{n:,}' for n in shape)} rows."
         )
-    values = values.reshape(shape)
+    values = values if values.shape == shape else values.reshape(shape)
     if isinstance(values, np.ndarray):
         return {}, [values[region] for region in regions(chunks)]
     return collection_payloads(values.rechunk(chunks))
