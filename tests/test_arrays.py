@@ -1,4 +1,7 @@
 import asyncio
+import os
+import subprocess
+import sys
 
 import dask
 import dask.array as da
@@ -187,3 +190,16 @@ def test_make_blobs_is_lazy_and_seeded():
     assert huge.shape == (10**10, 8)
     rows, labels, centres = dc.datasets.make_blobs(9500, 3, centers=4, chunks=1000, random_state=0, return_centers=True)
     assert np.std(rows.compute() - centres[labels.compute()]) == pytest.approx(1, abs=0.02)
+
+
+def test_with_query_planning():
+    script = """
+import dask.array as da, daskclust as dc, numpy as np
+X = np.random.default_rng(0).normal(size=(4000, 4)) + np.repeat([0, 20], 2000)[:, None]
+lazy = da.from_array(X, chunks=(900, 3))
+model = dc.KMeans(2).fit(lazy, sample_weight=da.ones(4000, chunks=700))
+assert dc.metrics.adjusted_rand_score(X[:, 0] > 10, model.labels_) == 1
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}, check=True, timeout=120
+    )

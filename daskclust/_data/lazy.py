@@ -149,6 +149,7 @@ def _lazily(source: Source, apply: _Apply, title: str) -> Any:
     rows = list(range(len(chunks)))
     inputs = [da.from_array(holders, chunks=1, name=f"daskclust-parts-{apply.token}"), rows]
     if array is not None:
+        array = array.optimize() if hasattr(array, "optimize") else array  # Query planning fails on a bare rechunk.
         inputs += [array, [*rows[:axis], len(rows), *rows[axis:]]]
     wide = {} if apply.width is None else {len(rows) + 1: apply.width}
     return da.blockwise(
