@@ -122,8 +122,11 @@ class Scheduler:
 
     def _parcel(self, items: list[Any], function: Work, merge: Any = None) -> Parcel:
         parcel = Parcel(function, merge)
+        if not self.client:
+            return parcel
+        parcel = parcel.sealed()
         # Dask spreads out many tasks that have a common input, but would put a few all on one worker.
-        return parcel.sealed(is_input=len(items) > 2 * self._threads()) if self.client else parcel
+        return parcel.as_input() if parcel.is_large and len(items) > 2 * self._threads() else parcel
 
     def _is_here(self, items: list[Any], graph: Graph) -> bool:
         """Whether the rows are in this process already, so that plain threads serve best."""

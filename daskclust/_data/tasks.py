@@ -34,16 +34,20 @@ class Parcel:
     pickled: bytes = b""
     graph: Graph = field(default_factory=dict)  # the node that holds the parcel, if tasks do not carry it
 
-    def sealed(self, is_input: bool) -> "Parcel":
-        """Return a parcel that each process opens once, so that its tasks share one model and what is cached in it.
-
-        With `is_input`, a large one is also sent to each worker only once.
-        """
+    def sealed(self) -> "Parcel":
+        """Return a parcel that each process opens once, so that its tasks share one model and what is cached in it."""
         from distributed.protocol.pickle import dumps
 
+        return Parcel(pickled=dumps((uuid.uuid4().hex, self)))  # No later pass may find this one's caches.
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.pickled) > _SMALL
+
+    def as_input(self) -> "Parcel":
+        """Return a parcel that is sent to each worker only once."""
         name = task_name("model")
-        sealed = Parcel(pickled=dumps((name, self)))
-        return Parcel(graph={name: DataNode(name, sealed)}) if is_input and len(sealed.pickled) > _SMALL else sealed
+        return Parcel(graph={name: DataNode(name, self)})
 
     @property
     def argument(self) -> Any:

@@ -132,16 +132,21 @@ class Model(BaseEstimator, ABC):
     def _adopt(self, fitted: Fitted, run: Run) -> None:
         for name in [name for name in vars(self) if name.endswith("_") or name.startswith("_labelled")]:
             delattr(self, name)
-        features, sizes = run.source.features, fitted["cluster_sizes_"]
-        self.cluster_centers_ = run.space.backward(fitted["scaled_centers_"]).copy()
-        for name, value in fitted.items():
-            setattr(self, name, value)
-        self.cluster_sizes_ = sizes.copy() if run.is_weighted else np.rint(sizes).astype(np.int64)
+        self._set_fitted(fitted, run)
+        features = run.source.features
         self.scale_offset_, self.scale_factor_ = run.space.offset, run.space.factor
         self.n_passes_, self.n_rows_skipped_ = run.driver.n_passes, run.driver.census.skipped
         self.seed_, self.n_features_in_ = run.seed, features.count
         if features.names is not None and features.columns is not None:
             self.feature_names_in_, self.columns_in_ = np.array(features.names, object), list(features.columns)
+
+    def _set_fitted(self, fitted: Fitted, run: Run) -> None:
+        """Set an algorithm's results, with centres in the data's units, and whole sizes unless rows have weights."""
+        self.cluster_centers_ = run.space.backward(fitted["scaled_centers_"]).copy()
+        for name, value in fitted.items():
+            setattr(self, name, value)
+        sizes = fitted["cluster_sizes_"]
+        self.cluster_sizes_ = sizes.copy() if run.is_weighted else np.rint(sizes).astype(np.int64)
 
     def _finish(self, run: Run) -> None:
         """Label the rows if they are in memory, and give the warnings."""

@@ -1,6 +1,7 @@
 """`MiniBatchKMeans`."""
 
 import math
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -100,25 +101,18 @@ class MiniBatchKMeans(CentreModel):
 
     def _continue(self, run: Run) -> None:
         centres, micro, *weights = self.stream_
-        try:
-            fitted = run.solve(self._step(Stream(Centres(*centres), Centres(*micro), *weights), self.n_steps_ + 1, run))
-        except NoRowsError:  # A stream may have batches with nothing usable in them.
-            fitted = {}
-        else:
-            fitted["cluster_centers_"] = run.space.backward(fitted["scaled_centers_"]).copy()
-            if self.cluster_sizes_.dtype.kind == "i" and not run.is_weighted:
-                fitted["cluster_sizes_"] = np.rint(fitted["cluster_sizes_"]).astype(np.int64)
-        self.__dict__.update(fitted)
+        stream = Stream(Centres(*centres), Centres(*micro), *weights)
+        run.is_weighted |= self.cluster_sizes_.dtype.kind == "f"
+        with suppress(NoRowsError):  # A stream may have batches with nothing usable in them.
+            self._set_fitted(run.solve(self._step(stream, self.n_steps_ + 1, run)), run)
         self.n_passes_ += run.driver.n_passes
         self.n_rows_skipped_ += run.driver.census.skipped
 
     def _step(self, stream: Stream, number: int, run: Run) -> Algorithm[Fitted]:
-        rows = math.prod(run.source.shape), run.source.eager
-        stream, sums = yield from online.take_in(
-            stream, self.decay, isinstance(self.init, str), *rows, run.rng(2, number)
-        )
+        may_reset, n_rows, rng = isinstance(self.init, str), math.prod(run.source.shape), run.rng(2, number)
+        stream, sums = yield from online.take_in(stream, self.decay, may_reset, n_rows, run.source.eager, rng)
         run.is_weighted |= self.decay < 1
-        fit = Fit(sums._replace(weights=stream.centres.weights.copy()), number, False)
+        fit = Fit(sums._replace(weights=stream.centres.weights), number, False)
         return self._attributes(fit) | _saved(stream, number)
 
     def _concern(self) -> str:
