@@ -24,7 +24,7 @@ import zarr
 from distributed import get_task_stream
 
 import daskclust as dc
-from daskclust._data import scheduler
+from daskclust._execution import scheduler
 
 from . import data as sets
 from .harness import PeakMemory, timed

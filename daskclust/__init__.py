@@ -20,14 +20,14 @@ ESTIMATORS = {
 }
 _HOMES = ESTIMATORS | {
     "CheckpointError": "_core.journal",
-    "ClusterError": "_data.preflight",
+    "ClusterError": "_execution.preflight",
     "ClusteringWarning": "_core.errors",
     "DataError": "_core.errors",
-    "Dataset": "_data.dataset",
+    "Dataset": "_execution.dataset",
     "exemplars": "_estimators.labelling",
     "load": "_estimators.persistence",
-    "local_cluster": "_data.cluster",
-    "open": "_data.dataset",
+    "local_cluster": "_execution.cluster",
+    "open": "_execution.dataset",
     "select_k": "selection",
     "select_mixture": "selection",
     "Selection": "selection",
@@ -43,10 +43,6 @@ if TYPE_CHECKING:
     from ._core.errors import ClusteringWarning as ClusteringWarning
     from ._core.errors import DataError as DataError
     from ._core.journal import CheckpointError as CheckpointError
-    from ._data.cluster import local_cluster as local_cluster
-    from ._data.dataset import Dataset as Dataset
-    from ._data.dataset import open as open
-    from ._data.preflight import ClusterError as ClusterError
     from ._estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from ._estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from ._estimators.kmeans import KMeans as KMeans
@@ -58,6 +54,10 @@ if TYPE_CHECKING:
     from ._estimators.mixture import GaussianMixture as GaussianMixture
     from ._estimators.online import MiniBatchKMeans as MiniBatchKMeans
     from ._estimators.persistence import load as load
+    from ._execution.cluster import local_cluster as local_cluster
+    from ._execution.dataset import Dataset as Dataset
+    from ._execution.dataset import open as open
+    from ._execution.preflight import ClusterError as ClusterError
     from .selection import Selection as Selection
     from .selection import select_k as select_k
     from .selection import select_mixture as select_mixture

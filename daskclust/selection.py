@@ -13,12 +13,12 @@ from ._algorithms.indices.labelled import TRUTH
 from ._algorithms.indices.summary import cheap_indices
 from ._core.errors import DataError, warn
 from ._core.statistic import Algorithm
-from ._data.dataset import source_of
-from ._data.source import Source
 from ._estimators import parameters
 from ._estimators.base import Model, named
 from ._estimators.mixture import GaussianMixture
 from ._estimators.run import Run
+from ._execution.dataset import source_of
+from ._io.source import Source
 from .metrics._judging import extra_name, judging_distance
 from .metrics._refit import needs_features, simulate_gap
 from .metrics._sweep import Candidate, fit_and_judge, shared_run, with_each_k

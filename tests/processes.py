@@ -11,7 +11,8 @@ from conftest import free_port, is_listening, wait_until
 
 PRELOAD = """
 import os, time
-from daskclust._data import stored, writing
+from daskclust._execution import writing
+from daskclust._io import stored
 
 def watched(event, function):
     def call(*arguments):

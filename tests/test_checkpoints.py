@@ -9,7 +9,7 @@ import zarr
 from helpers import blobs, counted, run_cli, to_parquet, to_zarr
 
 import daskclust as dc
-from daskclust._data.scan import Scan
+from daskclust._execution.scan import Scan
 
 X, TRUTH, _ = blobs(80_000, 3, 4, seed=3)
 

@@ -62,7 +62,7 @@ def test_examples(name, output):
     assert Path(output).exists()
 
 
-@pytest.mark.parametrize("module", ["_data.dataset", *sorted(set(dc.ESTIMATORS.values()))])
+@pytest.mark.parametrize("module", ["_execution.dataset", *sorted(set(dc.ESTIMATORS.values()))])
 def test_docstrings(module):
     assert not doctest.testmod(importlib.import_module(f"daskclust.{module}")).failed
 

@@ -10,7 +10,8 @@ import zarr
 from helpers import blobs, to_parquet, to_zarr
 
 import daskclust as dc
-from daskclust._data import output, writing
+from daskclust._execution import writing
+from daskclust._io.outputs import output
 
 X = blobs(200_000, 3, 4, seed=3)[0]
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(id=np.arange(len(X)))

@@ -10,7 +10,7 @@ from .._algorithms.agglomerative import EUCLIDEAN_ONLY, Leaves, Tree
 from .._algorithms.assignment import NearestRule, Within, group_means
 from .._core.space import Space
 from .._core.statistic import Algorithm
-from .._data.source import Source
+from .._io.source import Source
 from .._kernels.linkage import LINKAGES
 from . import parameters
 from .base import Clusterer, Fitted

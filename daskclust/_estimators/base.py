@@ -17,9 +17,9 @@ from .._core.rowmap import RowMap
 from .._core.screening import Screening
 from .._core.space import Space
 from .._core.statistic import Algorithm, R, Statistic, ask
-from .._data.dataset import source_of
-from .._data.lazy import map_rows
-from .._data.source import Source
+from .._execution.dataset import source_of
+from .._execution.lazy import map_rows
+from .._io.source import Source
 from .._kernels.jit import Array
 from . import parameters, persistence
 from .run import Run, start_run

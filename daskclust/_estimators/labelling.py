@@ -8,11 +8,11 @@ from .._algorithms.members import Exemplars
 from .._core import archive
 from .._core.errors import DataError
 from .._core.statistic import ask
-from .._data.dataset import Dataset, open, source_of
-from .._data.location import Location
-from .._data.output import Output
-from .._data.source import Source
-from .._data.writing import is_table, stage_labels
+from .._execution.dataset import Dataset, open, source_of
+from .._execution.writing import is_table, stage_labels
+from .._io.location import Location
+from .._io.outputs.output import Output
+from .._io.source import Source
 from . import parameters, persistence
 from .base import Model
 from .run import start_run

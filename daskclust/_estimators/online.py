@@ -12,7 +12,7 @@ from .._algorithms.online import Centres, Stream
 from .._core.errors import NoRowsError
 from .._core.space import Space
 from .._core.statistic import Algorithm
-from .._data.dataset import source_of
+from .._execution.dataset import source_of
 from . import parameters
 from .base import Fitted, named
 from .kmeans import CentreModel, check_iteration, given_centres

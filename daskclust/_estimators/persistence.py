@@ -10,7 +10,7 @@ import daskclust
 
 from .._core import archive
 from .._core.errors import DataError
-from .._data.location import Location
+from .._io.location import Location
 
 FORMAT = 1
 

@@ -9,8 +9,8 @@ from .._core.block import Block
 from .._core.distance import METRICS, Distance
 from .._core.errors import DataError
 from .._core.statistic import Algorithm
-from .._data.lazy import in_memory
-from .._data.source import Source
+from .._execution.lazy import in_memory
+from .._io.source import Source
 from . import parameters
 from .run import Run
 

@@ -16,10 +16,10 @@ from .._core.errors import DataError
 from .._core.journal import Journal
 from .._core.space import Space, within
 from .._core.statistic import Algorithm, R
-from .._data.location import Location
-from .._data.output import refuse_overlap
-from .._data.scan import Scan
-from .._data.source import Source
+from .._execution.scan import Scan
+from .._io.location import Location
+from .._io.outputs.output import refuse_overlap
+from .._io.source import Source
 from .parameters import seed_of
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._data.cluster import scheduler_named
-from .._data.dataset import Dataset
-from .._data.location import Location
-from .._data.opening import open_source
-from .._data.output import Output
-from .._data.source import Request, Source
 from .._estimators import persistence
+from .._execution.cluster import scheduler_named
+from .._execution.dataset import Dataset
+from .._io.location import Location
+from .._io.opening import open_source
+from .._io.outputs.output import Output
+from .._io.source import Request, Source
 from .results import model_path
 from .summary import describe_model, in_words
 from .terminal import say, to_json

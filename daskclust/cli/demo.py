@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._data.location import Location
-from .._data.stored import store_array
 from .._estimators.persistence import load
+from .._io.location import Location
+from .._io.stored import store_array
 from ..datasets import make_blobs
 from .fit import run_fit
 from .results import MODEL

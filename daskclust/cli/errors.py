@@ -2,8 +2,8 @@
 
 import re
 
-from .._data.location import redact
-from .._data.preflight import ClusterError
+from .._execution.preflight import ClusterError
+from .._io.location import redact
 
 
 def describe(error: Exception) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 import daskclust
 
 from .._core.journal import CheckpointError
-from .._data.cluster import scheduler_named
-from .._data.dataset import Dataset
-from .._data.writing import written_raster
 from .._estimators.base import named
 from .._estimators.labelling import check_probability, kept_columns, stage
+from .._execution.cluster import scheduler_named
+from .._execution.dataset import Dataset
+from .._execution.writing import written_raster
 from ..metrics._sweep import agreement_of
 from ..report import render
 from ..selection import check_criterion, sweep

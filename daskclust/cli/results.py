@@ -6,13 +6,13 @@ import os
 import uuid
 from typing import Any
 
-from .._data.location import Location
-from .._data.output import Output, refuse_overlap
-from .._data.preflight import ClusterError
-from .._data.scan import Scan
-from .._data.source import Source
-from .._data.writing import is_table
 from .._estimators import persistence
+from .._execution.preflight import ClusterError
+from .._execution.scan import Scan
+from .._execution.writing import is_table
+from .._io.location import Location
+from .._io.outputs.output import Output, refuse_overlap
+from .._io.source import Source
 from .terminal import to_json
 
 SUMMARY_FORMAT = 1

@@ -10,11 +10,11 @@ from .._core.distance import Distance
 from .._core.errors import DataError
 from .._core.space import Space
 from .._core.statistic import Algorithm, ask
-from .._data.dataset import source_of
-from .._data.per_row import as_per_row
 from .._estimators.base import Model, named
 from .._estimators.relational import checked_distance, square_matrix
 from .._estimators.run import start_run
+from .._execution.dataset import source_of
+from .._execution.per_row import as_per_row
 from .._kernels.jit import Array
 
 MOST_CLUSTERS = 8192  # Several indices hold k x k tables.

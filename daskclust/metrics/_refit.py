@@ -13,10 +13,10 @@ from .._core.block import Block
 from .._core.errors import ClusteringWarning, DataError
 from .._core.space import Space, within
 from .._core.statistic import Algorithm, ask, together
-from .._data.dataset import source_of
 from .._estimators import parameters
 from .._estimators.base import Model
 from .._estimators.run import Run
+from .._execution.dataset import source_of
 from .._kernels.jit import Array
 from ._internal import within_cluster_variability
 from ._sweep import fit_and_judge, shared_run, with_each_k

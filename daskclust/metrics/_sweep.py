@@ -15,11 +15,11 @@ from .._algorithms.sampling import Sample
 from .._core.driver import Driver
 from .._core.space import within
 from .._core.statistic import Algorithm, ask, together
-from .._data.scan import Scan
-from .._data.source import Source
 from .._estimators import parameters
 from .._estimators.base import Model
 from .._estimators.run import Run
+from .._execution.scan import Scan
+from .._io.source import Source
 from ._judging import by_model
 
 MOST_CANDIDATES = 2000

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 
-from .._data.per_row import thumbnail
+from .._execution.per_row import thumbnail
 from ..metrics import Silhouette
 from ..metrics import silhouette as measure_silhouette
 from ._style import ACCENT, INK, MOST_NAMED, MUTED, axes, colours, feature_names, literal, whole_ticks

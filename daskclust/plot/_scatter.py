@@ -12,11 +12,11 @@ from .._algorithms.indices.labelled import Summarise
 from .._algorithms.indices.strata import Stratify
 from .._core.distance import Distance
 from .._core.statistic import Algorithm
-from .._data.dataset import open
 from .._estimators import parameters
 from .._estimators.base import Model
 from .._estimators.kmeans import CentreModel
 from .._estimators.mixture import GaussianMixture
+from .._execution.dataset import open
 from .._kernels.jit import Array
 from ..metrics._judging import Task, judge
 from ._style import INK, MOST_NAMED, axes, colours, feature_names

@@ -9,11 +9,11 @@ import numpy as np
 
 from .._core.block import block_rows
 from .._core.errors import DataError, listing
+from .._execution.per_row import probe
 from .._kernels.interleave import interleave
 from .._kernels.jit import Array
 from .coding import PLAIN, Coding
 from .location import Location
-from .per_row import probe
 from .source import (
     Chunks,
     Decoder,

@@ -11,12 +11,12 @@ import numpy as np
 from .._core.block import Block
 from .._core.rowmap import RowMap
 from .._core.threads import thread_map, threads
+from .._io.arrays import array_source
+from .._io.coding import PLAIN
+from .._io.source import Source, regions
 from .._kernels.jit import Array
-from .arrays import array_source
-from .coding import PLAIN
 from .reader import Part, Reader, region_shape
 from .scheduler import local_threads
-from .source import Source, regions
 
 _LARGEST_CHUNK = 64 << 20
 

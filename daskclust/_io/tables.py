@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.errors import DataError, listing
+from .._execution.per_row import probe
 from .columns import Schema, Selection, is_identifier
 from .location import Location
-from .per_row import probe
 from .source import (
     Chunks,
     Decoder,

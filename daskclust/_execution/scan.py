@@ -14,13 +14,13 @@ from .._core.errors import DataError
 from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
+from .._io.location import stamps
+from .._io.source import Source, regions
 from .._kernels.jit import Array
-from .location import stamps
 from .per_row import as_per_row, fingerprint_of, held_data, split_like
 from .preflight import cluster_faults
 from .reader import WEIGHT, Part, Reader
 from .scheduler import Scheduler, local_threads
-from .source import Source, regions
 
 T = TypeVar("T")
 

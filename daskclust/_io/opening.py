@@ -33,7 +33,7 @@ def open_source(data: Any, request: Request, storage_options: dict[str, Any] | N
         details = {path: info for location in locations for path, info in _table_files(location).items()}
         return _files(f"{locations[0]} and {len(locations) - 1} more", locations, details, "", request)
     if _is(data, "zarr", "Array", "Group") or _is(data, "zarr.abc.store", "Store"):
-        from .zarrs import zarr_source
+        from .formats.zarr import zarr_source
 
         return zarr_source(data, request)
     if _is(data, "xarray", "DataArray", "Dataset"):
@@ -94,7 +94,7 @@ def _path(location: Location, request: Request) -> Source:
     except Exception as error:
         raise OSError(f"Cannot reach {location}: {location.explain(error)}") from None
     if is_zarr:
-        from .zarrs import zarr_source
+        from .formats.zarr import zarr_source
 
         return zarr_source(zarr_store(location), request)
     if exists and location.name.lower().endswith(".npy"):
@@ -140,9 +140,9 @@ def _files(
     title: str, origins: list[Location], details: dict[str, dict[str, Any]], base: str, request: Request
 ) -> Source:
     if all(_CSV.search(path) for path in details):
-        from .csv import csv_table
+        from .formats.csv import csv_table
 
         return _table(csv_table(title, origins, details), request)
-    from .parquet import ParquetTable
+    from .formats.parquet import ParquetTable
 
     return _table(ParquetTable(title, origins, details, base), request)

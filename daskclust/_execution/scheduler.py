@@ -16,9 +16,9 @@ from dask.threaded import get as threaded_get
 from .._core.progress import Advance
 from .._core.statistic import merge_tree
 from .._core.threads import thread_map
+from .._io.source import Source
 from .preflight import check_workers
 from .reader import Part
-from .source import Source
 from .tasks import Graph, Parcel, Work, merge_tasks, part_tasks, references, task_name
 
 _ENOUGH_TASKS = 128

@@ -17,13 +17,14 @@ from .._core.block import Block
 from .._core.errors import DataError
 from .._core.progress import Progress
 from .._core.rowmap import RowMap
+from .._io.location import Location
+from .._io.outputs.output import FORMAT, PARQUET_MARK, Output
+from .._io.retries import patiently
+from .._io.source import Source
+from .._io.stored import zarr_store
 from .._kernels.jit import Array
-from .location import Location
-from .output import FORMAT, PARQUET_MARK, Output
-from .reader import Part, patiently, region_shape
+from .reader import Part, region_shape
 from .scan import Scan
-from .source import Source
-from .stored import zarr_store
 
 
 def is_table(source: Source) -> bool:

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._core.errors import DataError
-from .columns import is_identifier
-from .location import Location
-from .reader import unreadable
-from .tables import ArrowTable
+from ..._core.errors import DataError
+from ..columns import is_identifier
+from ..location import Location
+from ..retries import unreadable
+from ..tables import ArrowTable
 
 LARGEST = 4 << 30
 _GAPS = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"])

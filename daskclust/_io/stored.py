@@ -11,7 +11,7 @@ import numpy as np
 from .._core.errors import DataError
 from .._kernels.jit import Array
 from .location import Location, redact, stamps
-from .reader import patiently, unreadable
+from .retries import patiently, unreadable
 
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _SEEN: set[str] = set()  # The Zarr arrays that this process is known to reach.

@@ -1,27 +1,22 @@
 """What a task does to turn its parts into blocks."""
 
 import math
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.block import Block
 from .._core.errors import DataError
+from .._io.source import Decoder, Region
 from .._kernels.jit import Array
-from .location import Location
-from .source import Decoder, Region
-
-T = TypeVar("T")
 
 WEIGHT = "\0weight"  # The name of the extra that holds sample weights, unless a column does.
 _READS_IN_FLIGHT = 4
-_RETRY_DELAYS = (0.1, 0.5, 2.0)
 _UNKNOWN = -(1 << 62)
 
 
@@ -93,46 +88,3 @@ def _as_weights(column: Any) -> Array | None:
     if hasattr(column, "cast"):
         column = column.cast("float64", safe=False).to_numpy(zero_copy_only=False)
     return np.ascontiguousarray(np.ma.filled(column.astype(np.float64, copy=False), np.nan))
-
-
-def patiently(read: Callable[[], Iterator[T]], blame: Callable[[Exception], str]) -> Iterator[T]:
-    """Yield from `read()`. After a transient error, start again and skip what was already yielded."""
-    done = 0
-    for delay in (*_RETRY_DELAYS, None):
-        try:
-            for item in islice(read(), done, None):
-                yield item
-                done += 1
-            return
-        except (DataError, MemoryError):
-            raise
-        except Exception as error:
-            if delay is None or not _is_transient(error):
-                # The cause is left off the traceback, since storage errors can quote credentials.
-                raise (OSError if _is_transient(error) else DataError)(blame(error)) from None
-            time.sleep(delay)
-
-
-def _is_transient(error: Exception) -> bool:
-    if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
-        return False
-    if type(error) is OSError and error.errno is None and str(error).startswith(_ARROW_CORRUPTION):
-        return False
-    return isinstance(error, OSError) or type(error).__module__.startswith(("aiohttp", "botocore", "aiobotocore"))
-
-
-# Arrow reports damaged files with the class that everything else uses for a failed read.
-_ARROW_CORRUPTION = (
-    "Corrupt",
-    "Couldn't deserialize",
-    "ZSTD",
-    "GZip",
-    "Lz4",
-    "Unexpected end",
-    "Invalid",
-    "could not verify",
-)
-
-
-def unreadable(where: Location | str, reason: str) -> str:
-    return f"Cannot read {where}: {reason}"

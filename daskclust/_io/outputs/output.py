@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.errors import DataError
-from .location import Location
+from ..._core.errors import DataError
+from ..location import Location
 
 FORMAT = 1
 PARQUET_MARK = "_daskclust.json"

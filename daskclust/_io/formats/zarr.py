@@ -6,12 +6,12 @@ from typing import Any
 
 import zarr
 
-from .._core.errors import DataError, listing
-from .arrays import array_source, plain_array
-from .coding import Coding
-from .location import Location, redact
-from .source import Request, Source
-from .stored import ZARR_MARKS, ZarrArray, zarr_location, zarr_store
+from ..._core.errors import DataError, listing
+from ..arrays import array_source, plain_array
+from ..coding import Coding
+from ..location import Location, redact
+from ..source import Request, Source
+from ..stored import ZARR_MARKS, ZarrArray, zarr_location, zarr_store
 
 
 def _dimension_names(array: Any) -> list[str] | None:
@@ -34,7 +34,7 @@ def zarr_source(node: Any, request: Request) -> Source:
             node, request = node[folder], replace(request, variable=variable)
         arrays = dict(sorted(node.arrays()))
         if arrays and all(_dimension_names(array) is not None for array in arrays.values()):
-            from .cubes import cube_source, open_group
+            from ..cubes import cube_source, open_group
 
             dataset = open_group(node.store, node.path, node.metadata.zarr_format)
             return cube_source(dataset, request, lambda name: ZarrArray(arrays[name]), title=title, origins=origins)

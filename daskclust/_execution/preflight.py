@@ -9,7 +9,7 @@ from typing import Any
 import dask
 
 from .. import __version__
-from .location import Location
+from .._io.location import Location
 
 _log = logging.getLogger("daskclust")
 

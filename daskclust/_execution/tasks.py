@@ -10,8 +10,8 @@ from typing import Any
 from dask.task_spec import DataNode, Task, TaskRef
 
 from .._core.statistic import merge_tree
+from .._io.source import Computed
 from .reader import Part
-from .source import Computed
 
 Graph = dict[Any, Any]
 Work = Callable[[Any], Any]

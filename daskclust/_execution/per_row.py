@@ -12,8 +12,8 @@ from dask.tokenize import tokenize
 from .._core.errors import DataError
 from .._core.statistic import merge_tree
 from .._core.threads import thread_map, threads
+from .._io.source import Chunks, Computed, collection_payloads, regions
 from .scheduler import current_get, local_threads
-from .source import Chunks, Computed, collection_payloads, regions
 from .tasks import Parcel, merge_tasks, task_name
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from dask.utils import format_bytes
 
 from .._core.errors import listing
 from .._core.progress import Progress
+from .._io.opening import open_source
+from .._io.source import Request, Source
 from .lazy import features
-from .opening import open_source
 from .scan import Scan
-from .source import Request, Source
 
 
 class Dataset:

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._core.errors import DataError
-from .columns import Schema, Selection, is_number, is_vector, storage_type
-from .location import Location, stamps
-from .reader import patiently, unreadable
-from .source import Chunks, Decoder, Slab
-from .tables import Table, TableSource, index_roles, schema_types
+from ..._core.errors import DataError
+from ..columns import Schema, Selection, is_number, is_vector, storage_type
+from ..location import Location, stamps
+from ..retries import patiently, unreadable
+from ..source import Chunks, Decoder, Slab
+from ..tables import Table, TableSource, index_roles, schema_types
 
 _LARGEST_PART = 64 << 20  # Decoded bytes, unless one row group is larger.
 

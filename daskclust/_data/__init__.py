@@ -1,1 +1,0 @@
-"""Sources, execution on Dask, and writers."""
