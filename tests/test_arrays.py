@@ -147,9 +147,34 @@ def test_reads_on_a_network_overlap(tmp_path):
     assert Slow.most >= 3  # With one thread, and one chunk in a part.
 
 
-def test_transient_errors_are_retried(tmp_path, expected):
+class HttpError(Exception):
+    """As gcsfs and Azure's client raise them: no OSError, and each with its own name for the status."""
+
+    def __init__(self, **status):
+        vars(self).update(status)
+
+
+@pytest.mark.parametrize("error", [PermissionError("expired token"), HttpError(code=401)])
+def test_a_refusal_is_not_retried_and_does_not_blame_the_data(tmp_path, error):
+    array, store = counted(tmp_path, X[:100], (100, 6))
+    tries = []
+
+    def refuse(key):
+        tries.append(key)
+        raise error
+
+    store.before_read = refuse
+    with pytest.raises(OSError, match="Cannot read"):
+        dc.KMeans(4).fit(array)
+    assert len(tries) == 2  # The second finds out which chunk to name.
+
+
+@pytest.mark.parametrize(
+    "errors", [(ConnectionResetError(), TimeoutError()), (HttpError(code=503), HttpError(status_code=429))]
+)
+def test_transient_errors_are_retried(tmp_path, expected, errors):
     array, store = counted(tmp_path, X, (9000, 6))
-    failures = [ConnectionResetError(), TimeoutError()]
+    failures = list(errors)
 
     def flaky(key):
         if key == "c/3/0" and failures:

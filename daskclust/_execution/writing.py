@@ -19,7 +19,7 @@ from .._core.progress import Progress
 from .._core.rowmap import RowMap
 from .._io.location import Location
 from .._io.outputs.output import FORMAT, PARQUET_MARK, Output
-from .._io.retries import patiently
+from .._io.retries import with_retries
 from .._io.source import Source
 from .._io.stored import zarr_store
 from .._kernels.jit import Array
@@ -136,11 +136,7 @@ class _Sink(ABC):
                 f"A worker cannot see {self.folder}. Use an object store, or a path that all workers share."
             )
 
-        def attempt() -> Iterator[None]:
-            self.store(part, results, kept)
-            yield None
-
-        next(patiently(attempt, lambda error: f"Cannot write to {self.folder}: {self.folder.explain(error)}"))
+        with_retries(lambda: self.store(part, results, kept), self.folder.unwritable)
 
 
 @dataclass(frozen=True, eq=False)

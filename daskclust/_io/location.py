@@ -11,6 +11,8 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from .retries import unreadable
+
 _USER = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?'\"]*\?)[^\s'\"]*=[^\s'\"]*")
 
@@ -68,6 +70,12 @@ class Location:
         for secret in _secrets(self.fs.storage_options):
             text = text.replace(secret, "***")
         return redact(text)
+
+    def unreadable(self, error: BaseException) -> str:
+        return unreadable(self, self.explain(error))
+
+    def unwritable(self, error: BaseException) -> str:
+        return f"Cannot write to {self}: {self.explain(error)}"
 
     def holds(self, other: "Location") -> bool:
         """Whether `other` is this location or lies inside it."""

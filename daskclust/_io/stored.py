@@ -3,7 +3,6 @@
 import itertools
 import math
 import uuid
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from .._core.errors import DataError
 from .._kernels.jit import Array
 from .location import Location, redact, stamps
-from .retries import patiently, unreadable
+from .retries import unreadable, with_retries
 
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _SEEN: set[str] = set()  # The Zarr arrays that this process is known to reach.
@@ -81,13 +80,13 @@ class ZarrArray:
         return zarr.open_array(store, path=self._array.path, mode="r", zarr_format=self._array.metadata.zarr_format)
 
     def read(self, index: tuple[Any, ...]) -> Array:
-        def attempt() -> Iterator[Array]:
+        def attempt() -> Array:
             if self._token not in _SEEN:
                 self._reopen(self._array.store)  # Zarr would read a store that is not there as all fill values.
                 _SEEN.add(self._token)
-            yield self._array.get_orthogonal_selection(index)
+            return self._array.get_orthogonal_selection(index)
 
-        return next(patiently(attempt, lambda error: self._blame(index, error)))
+        return with_retries(attempt, lambda error: self._blame(index, error))
 
     def _blame(self, index: tuple[Any, ...], error: Exception) -> str:
         """Name the first stored object in a region that cannot be read."""
@@ -139,12 +138,7 @@ class NpyArray:
         self.chunks = (1,) * len(self.shape)
 
     def read(self, index: tuple[Any, ...]) -> Array:
-        return next(
-            patiently(
-                lambda: iter([self._read(index)]),
-                lambda error: unreadable(self.location, self.location.explain(error)),
-            )
-        )
+        return with_retries(lambda: self._read(index), self.location.unreadable)
 
     def landmark(self) -> Location:
         return self.location

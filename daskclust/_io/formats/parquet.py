@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ..._core.errors import DataError
 from ..columns import Schema, Selection, is_number, is_vector, storage_type
 from ..location import Location, stamps
-from ..retries import patiently, unreadable
+from ..retries import stream_with_retries, with_retries
 from ..source import Chunks, Decoder, Slab
 from ..tables import Table, TableSource, index_roles, schema_types
 
@@ -66,10 +66,7 @@ class ParquetDecoder(Decoder):
 
     def __call__(self, payload: Piece, first_row: int | None) -> Iterator[Slab]:
         file = self.root.at(payload.path)
-        return patiently(
-            lambda: self._slabs(file, payload, first_row or 0),
-            lambda error: unreadable(file, file.explain(error)),
-        )
+        return stream_with_retries(lambda: self._slabs(file, payload, first_row or 0), file.unreadable)
 
     def _slabs(self, file: Location, piece: Piece, first_row: int) -> Iterator[Slab]:
         if piece.stop == piece.start:
@@ -106,9 +103,7 @@ class ParquetTable(Table):
         def describe(path: str) -> _File:
             file = self._root.at(path)
             size = file.fs.size(path) if details[path].get("islink") else details[path]["size"]
-            schema, rows = next(
-                patiently(lambda: _footer(file, size), lambda error: unreadable(file, file.explain(error)))
-            )
+            schema, rows = with_retries(lambda: _footer(file, size), file.unreadable)
             schema = shared.setdefault(schema.serialize().to_pybytes(), schema)
             return _File(path, size, _hive_keys(path.removeprefix(base)), rows, schema)
 
@@ -159,13 +154,9 @@ class ParquetTable(Table):
         )
 
 
-def _footer(file: Location, size: int) -> Iterator[tuple[Any, list[int]]]:
+def _footer(file: Location, size: int) -> tuple[Any, list[int]]:
     with _opened(file, size) as parquet:
-        found = (
-            parquet.schema_arrow,
-            [parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups)],
-        )
-    yield found
+        return parquet.schema_arrow, [parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups)]
 
 
 def _hive_keys(path: str) -> dict[str, str | None]:
