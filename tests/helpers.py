@@ -20,7 +20,7 @@ def blobs(n=3000, d=4, k=5, seed=0, spread=8.0, dtype=np.float64, shares=None):
 
 
 def to_zarr(path, array, chunks, **options):
-    zarr.create_array(str(path), data=array, chunks=chunks, **options)
+    zarr.create_array(Path(path), data=array, chunks=chunks, **options)
     return str(path)
 
 

@@ -11,6 +11,10 @@ class DataError(ValueError):
     """The input cannot be used as it is. The message names the file, column or row."""
 
 
+class ChangedError(DataError):
+    """The input is no longer what it was when it was opened."""
+
+
 class NoRowsError(DataError):
     """Too few rows can be used."""
 

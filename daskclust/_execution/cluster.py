@@ -7,7 +7,7 @@ from typing import Any
 
 import dask
 
-from .._io.location import redact
+from .._io.credentials import redact
 from .preflight import ClusterError
 
 # Dask's own setting makes glibc return every buffer to the system, and fault it in again for the next block.

@@ -14,7 +14,7 @@ from .._core.errors import DataError
 from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
-from .._io.location import stamps
+from .._io.snapshot import Snapshot
 from .._io.source import Source, regions
 from .._kernels.jit import Array
 from .per_row import as_per_row, fingerprint_of, held_data, split_like
@@ -84,7 +84,7 @@ class Scan:
         sides = [fingerprint_of(values) for values in self._sides.values()]
         source, inputs = self.source, []
         if source.collection is not None:
-            inputs = [held_data(source.collection), *(stamps(origin.files()) for origin in source.origins)]
+            inputs = [held_data(source.collection), *(Snapshot.of(origin).identity for origin in source.origins)]
         return archive.digest([source.fingerprint(), source.features.names, self._weight, sides, *inputs])
 
     @property

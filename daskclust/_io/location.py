@@ -1,32 +1,43 @@
-"""Paths and URLs. A location shows itself without credentials."""
+"""Paths and URLs, taken literally: `[`, `*` and `?` are plain characters here. A location shows no credentials."""
 
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from .retries import unreadable
+from .credentials import redact, refuse_misplaced_password, secrets_in
+from .retries import unreadable, with_retries
 
-_USER = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(://[^\s?'\"]*\?)[^\s'\"]*=[^\s'\"]*")
+T = TypeVar("T")
+R = TypeVar("R")
+
+PRIVATE = 0o600
+_REQUESTS_IN_FLIGHT = 32
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "created", "Last-Modified")
+_CHAIN = re.compile(r"::\w+://")  # fsspec's "simplecache::s3://bucket". Any other "::" is part of a name.
+_COLONS = "\ue000"  # A private character, which stands for "::" while fsspec parses a path.
 
 
-def redact(text: str) -> str:
-    """Hide the user, password and query of every URL in a text."""
-    return _QUERY.sub(r"\1***", _USER.sub("***@", text))
+class Stamp(NamedTuple):
+    """What tells one version of a file from another."""
 
+    size: int
+    version: str | None  # an ETag or a time, where the storage has one
 
-def _secrets(options: Any) -> Iterator[str]:
-    for name, value in options.items() if isinstance(options, dict) else ():
-        if isinstance(value, str) and len(value) > 3 and not re.search("endpoint|region|cache", str(name)):
-            yield value
-        yield from _secrets(value)
+    @classmethod
+    def of(cls, details: dict[str, Any]) -> "Stamp":
+        version = next((details[key] for key in _VERSION_KEYS if details.get(key) is not None), None)
+        if isinstance(version, datetime):
+            version = version.timestamp()
+        return cls(details.get("size") or 0, None if version is None else str(version).strip('"'))
 
 
 @dataclass(frozen=True)
@@ -40,42 +51,40 @@ class Location:
             return url
         if isinstance(url, fsspec.FSMap):
             return cls(url.fs, url.root)
-        fs, path = fsspec.core.url_to_fs(os.fspath(url), **storage_options or {})
-        return cls(fs, path.rstrip("/") or "/")
+        text = os.fspath(url)
+        refuse_misplaced_password(text)
+        if not _CHAIN.search(text):
+            text = text.replace("::", _COLONS)
+        fs, path = fsspec.core.url_to_fs(text, **storage_options or {})
+        return cls(fs, path.replace(_COLONS, "::").rstrip("/") or "/")
 
     def __repr__(self) -> str:
         return self.path if self.is_local else redact(self.fs.unstrip_protocol(self.path))
 
     def __truediv__(self, name: str) -> "Location":
-        return self.at(f"{self.path}/{name}")
+        return self.at(f"{self.path.removesuffix('/')}/{name}")
 
     def at(self, path: str) -> "Location":
         return replace(self, path=path)
 
     @property
     def name(self) -> str:
-        return self.path.rpartition("/")[2]
+        path = self.path.partition("?")[0] if self.is_http else self.path
+        return path.rpartition("/")[2]
 
     @property
     def parent(self) -> "Location":
-        return self.at(self.path.rpartition("/")[0])
+        """The folder that holds this. Its path is empty above a bucket, and above the root of a disk."""
+        folder, slash, name = self.path.rpartition("/")
+        return self.at(folder or (slash if name else ""))
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
 
-    def explain(self, error: BaseException) -> str:
-        """Return the first line of an error from this file system, without credentials."""
-        text = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-        for secret in _secrets(self.fs.storage_options):
-            text = text.replace(secret, "***")
-        return redact(text)
-
-    def unreadable(self, error: BaseException) -> str:
-        return unreadable(self, self.explain(error))
-
-    def unwritable(self, error: BaseException) -> str:
-        return f"Cannot write to {self}: {self.explain(error)}"
+    @property
+    def is_http(self) -> bool:
+        return self.path.startswith(("http://", "https://"))
 
     def holds(self, other: "Location") -> bool:
         """Whether `other` is this location or lies inside it."""
@@ -85,36 +94,86 @@ class Location:
             return Path(other.path).resolve().is_relative_to(Path(self.path).resolve())
         return PurePosixPath(other.path).is_relative_to(self.path)
 
-    # Workers and other programs write behind fsspec's cache of listings, so these never use it.
+    # Errors
+
+    def explain(self, error: BaseException) -> str:
+        """Return the first line of an error from this file system, without credentials."""
+        text = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        for secret in secrets_in(self.fs.storage_options):
+            text = text.replace(secret, "***")
+        return redact(text)
+
+    def unreadable(self, error: BaseException) -> str:
+        return unreadable(self, self.explain(error))
+
+    def unwritable(self, error: BaseException) -> str:
+        return f"Cannot write to {self}: {self.explain(error)}"
+
+    # Reading. Only absence is taken for absence: fsspec's own `exists` says the same of an expired token.
+
+    def _look(self, call: Callable[[], T]) -> T | None:
+        self.fs.invalidate_cache()  # Workers and other programs write behind fsspec's cache of listings.
+        try:
+            return with_retries(call, self.unreadable)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def _details(self) -> dict[str, Any] | None:
+        return self._look(lambda: self.fs.info(self.path))
 
     def exists(self) -> bool:
-        self.fs.invalidate_cache()
-        return bool(self.fs.exists(self.path))
+        return self._details() is not None
+
+    def is_file(self) -> bool:
+        if self.is_local:
+            return os.path.isfile(self.path)
+        details = self._details()
+        if details is None or details["type"] == "directory":
+            return False
+        # Some tools stand an empty object in for a folder.
+        return self.is_http or bool(details["size"]) or not self.files()
+
+    def stamp(self) -> Stamp | None:
+        """Return the stamp of the file, or of the file that it links to. None if there is none."""
+        if self.is_local:
+            return _local_stamp(self.path)
+        details = self._details()
+        return None if details is None else Stamp.of(details)
 
     def entries(self) -> list[str]:
         """Return the names in a folder, which need not exist."""
-        if not self.exists():
-            return []
-        paths = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
+        paths = [path.rstrip("/") for path in self._look(lambda: self.fs.ls(self.path, detail=False)) or ()]
         return [path.rpartition("/")[2] for path in paths if path != self.path]
 
-    def files(self) -> dict[str, dict[str, Any]]:
-        """Return the details of every file here or below, by path."""
-        self.fs.invalidate_cache()
-        found: dict[str, dict[str, Any]] = self.fs.find(self.path, detail=True)
-        for path, details in list(found.items()):
-            if details.get("islink") and os.path.isdir(path):
-                found |= self.at(path + "/.").files()
-                del found[path]
-        return {path.replace("/./", "/"): details for path, details in found.items()}
+    def files(self, follow_links: bool = True) -> dict[str, Stamp]:
+        """Return the stamp of every file below a folder, by path."""
+        if self.is_local:
+            return {path: _local_stamp(path) or Stamp(0, None) for path in _walk(self.path, follow_links)}
+        prefix = (self / "").path
+        found = self._look(lambda: self.fs.find(prefix, detail=True)) or {}
+        return {
+            path: Stamp.of(details)
+            for path, details in found.items()
+            if path.startswith(prefix) and not path.endswith("/")
+        }
+
+    def read(self, name: str) -> bytes | None:
+        """Return the contents of a file in this folder, or None if there is none."""
+        file = self / name
+        return file._look(lambda: bytes(self.fs.cat_file(file.path)))
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Apply a function that waits on this storage. On a network, many calls are in flight at once."""
+        if self.is_local:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(_REQUESTS_IN_FLIGHT, "daskclust-storage") as pool:
+            return list(pool.map(function, items))
+
+    # Writing
 
     def remove(self) -> None:
         if self.exists():
             self.fs.rm(self.path, recursive=True)
-
-    def read(self, name: str) -> bytes | None:
-        file = self / name
-        return bytes(self.fs.cat_file(file.path)) if file.exists() else None
 
     def write(self, name: str, data: bytes) -> None:
         """Store a file whole or not at all."""
@@ -130,10 +189,23 @@ class Location:
         os.replace(temporary, (self / name).path)
 
 
-def stamps(files: dict[str, dict[str, Any]]) -> list[str]:
-    """Describe files so that rewriting one changes the description."""
-    marks = ("ETag", "etag", "generation", "mtime", "created")
-    return [
-        f"{path} {details['size']} {next((details[mark] for mark in marks if mark in details), '')}"
-        for path, details in sorted(files.items())
-    ]
+def _local_stamp(path: str) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return Stamp(status.st_size, str(status.st_mtime_ns))
+
+
+def _walk(folder: str, follow_links: bool) -> Iterator[str]:
+    """Yield the files below a local folder. A link that is not followed counts as a file."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for entry in entries:
+        if not entry.is_dir(follow_symlinks=follow_links):
+            yield entry.path.replace(os.sep, "/")
+        elif not (entry.is_symlink() and Path(folder).resolve().is_relative_to(Path(entry.path).resolve())):
+            yield from _walk(entry.path, follow_links)  # A link to a folder above would never end.

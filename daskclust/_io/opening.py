@@ -10,7 +10,8 @@ import numpy as np
 from dask.utils import natural_sort_key
 
 from .arrays import plain_array
-from .location import Location
+from .location import Location, Stamp
+from .snapshot import Snapshot
 from .source import Request, Source
 from .stored import ZARR_MARKS, NpyArray, zarr_location, zarr_store
 
@@ -82,17 +83,8 @@ def _table(table: Any, request: Request) -> Source:
 
 
 def _path(location: Location, request: Request) -> Source:
-    try:
-        exists = location.exists()
-        is_zarr = (
-            exists and not location.fs.isfile(location.path) and any((location / mark).exists() for mark in ZARR_MARKS)
-        )
-        if not exists and not location.is_local and not _is_pattern(location):
-            location.fs.info(location.path)  # `exists` hides refused credentials and unreachable servers.
-    except FileNotFoundError:
-        exists = is_zarr = False
-    except Exception as error:
-        raise OSError(f"Cannot reach {location}: {location.explain(error)}") from None
+    exists = location.exists()
+    is_zarr = exists and not location.is_file() and any((location / mark).exists() for mark in ZARR_MARKS)
     if is_zarr:
         from .formats.zarr import zarr_source
 
@@ -109,16 +101,16 @@ def _is_pattern(location: Location) -> bool:
     return any(character in location.path for character in "*?[")
 
 
-def _table_files(location: Location) -> dict[str, dict[str, Any]]:
+def _table_files(location: Location) -> dict[str, Stamp]:
     """List the data files at a path, in a folder or matching a pattern, in natural order."""
     if location.exists():
-        if location.fs.isfile(location.path):
-            return {location.path: location.fs.info(location.path)}
+        if location.is_file():
+            return Snapshot.of(location).stamps
         found, base = location.files(), location.path
     elif _is_pattern(location):
         found, base = {}, re.split(r"[*?\[]", location.path)[0].rpartition("/")[0]
-        for path, info in location.fs.glob(location.path, detail=True).items():
-            found |= location.at(path).files() if info["type"] == "directory" else {path: info}
+        for path in location.fs.glob(location.path):
+            found |= Snapshot.of(location.at(path)).stamps
     else:
         raise FileNotFoundError(f"{location} does not exist.")
 
@@ -136,9 +128,7 @@ def _table_files(location: Location) -> dict[str, dict[str, Any]]:
     return {path: found[path] for path in paths}
 
 
-def _files(
-    title: str, origins: list[Location], details: dict[str, dict[str, Any]], base: str, request: Request
-) -> Source:
+def _files(title: str, origins: list[Location], details: dict[str, Stamp], base: str, request: Request) -> Source:
     if all(_CSV.search(path) for path in details):
         from .formats.csv import csv_table
 

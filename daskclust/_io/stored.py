@@ -9,8 +9,10 @@ import numpy as np
 
 from .._core.errors import DataError
 from .._kernels.jit import Array
-from .location import Location, redact, stamps
+from .credentials import redact
+from .location import Location
 from .retries import unreadable, with_retries
+from .snapshot import Snapshot
 
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _SEEN: set[str] = set()  # The Zarr arrays that this process is known to reach.
@@ -106,7 +108,7 @@ class ZarrArray:
 
     def fingerprint(self) -> Any:
         if self.location is not None:
-            return stamps(self.location.files())
+            return Snapshot.of(self.location).identity
         ends = [tuple(slice(at, at + size) for at, size in zip(starts, self.chunks)) for starts in self._corners()]
         return [self.shape, *map(self.read, ends)]
 
@@ -161,4 +163,4 @@ class NpyArray:
         return out.T if self._fortran else out
 
     def fingerprint(self) -> Any:
-        return stamps(self.location.files())
+        return Snapshot.of(self.location).identity

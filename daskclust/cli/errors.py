@@ -3,7 +3,7 @@
 import re
 
 from .._execution.preflight import ClusterError
-from .._io.location import redact
+from .._io.credentials import redact
 
 
 def describe(error: Exception) -> str:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ..._core.errors import DataError
 from ..columns import is_identifier
-from ..location import Location
+from ..location import Location, Stamp
 from ..retries import unreadable
 from ..tables import ArrowTable
 
@@ -29,14 +29,14 @@ _NUMBER_LIKE = (
 _DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}$"
 
 
-def csv_table(title: str, origins: Sequence[Location], details: dict[str, dict[str, Any]]) -> ArrowTable:
-    size = sum(file["size"] for file in details.values())
+def csv_table(title: str, origins: Sequence[Location], details: dict[str, Stamp]) -> ArrowTable:
+    size = sum(file.size for file in details.values())
     if size > LARGEST:
         raise DataError(
             f"{title} is {size / 2**30:.1f} GiB of CSV, and the limit is {LARGEST >> 30}. Convert it to Parquet."
         )
     files = [origins[0].at(path) for path in details]
-    if empty := [path for path, file in details.items() if not file["size"]]:
+    if empty := [path for path, file in details.items() if not file.size]:
         raise DataError(f"{origins[0].at(empty[0])} is empty.")
     tables = [_find_table(_cells(file), file) for file in files]
     for file, table in zip(files, tables):

@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 
 from ..._core.errors import DataError
 from ..columns import Schema, Selection, is_number, is_vector, storage_type
-from ..location import Location, stamps
+from ..location import Location, Stamp
 from ..retries import stream_with_retries, with_retries
+from ..snapshot import Snapshot
 from ..source import Chunks, Decoder, Slab
 from ..tables import Table, TableSource, index_roles, schema_types
 
@@ -95,14 +96,14 @@ def _constant(value: str | None, length: int) -> Any:
 class ParquetTable(Table):
     residence = "storage"
 
-    def __init__(self, title: str, origins: Sequence[Location], details: dict[str, dict[str, Any]], base: str) -> None:
+    def __init__(self, title: str, origins: Sequence[Location], details: dict[str, Stamp], base: str) -> None:
         """`details` describes the files, in order. Folders below `base` may be hive partitions."""
         self.origins, self._root, self._details = origins, origins[0], details
         shared: dict[bytes, Any] = {}
 
         def describe(path: str) -> _File:
             file = self._root.at(path)
-            size = file.fs.size(path) if details[path].get("islink") else details[path]["size"]
+            size = details[path].size
             schema, rows = with_retries(lambda: _footer(file, size), file.unreadable)
             schema = shared.setdefault(schema.serialize().to_pybytes(), schema)
             return _File(path, size, _hive_keys(path.removeprefix(base)), rows, schema)
@@ -135,7 +136,7 @@ class ParquetTable(Table):
                     )
 
     def fingerprint(self, source: TableSource) -> Any:
-        return stamps(self._details)
+        return Snapshot(self._root, self._details).identity
 
     def plan(self, selection: Selection) -> tuple[Decoder, Chunks, list[Piece]]:
         for file in self._kinds:

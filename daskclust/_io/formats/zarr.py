@@ -9,7 +9,8 @@ import zarr
 from ..._core.errors import DataError, listing
 from ..arrays import array_source, plain_array
 from ..coding import Coding
-from ..location import Location, redact
+from ..credentials import redact
+from ..location import Location
 from ..source import Request, Source
 from ..stored import ZARR_MARKS, ZarrArray, zarr_location, zarr_store
 
