@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
 
@@ -63,6 +64,25 @@ def s3(s3_endpoint):
     fs, bucket = s3fs.S3FileSystem(use_listings_cache=False, **options), uuid.uuid4().hex
     fs.mkdir(bucket)
     return f"s3://{bucket}", options, fs
+
+
+@pytest.fixture
+def http(tmp_path):
+    """The URL of a web server for the test's folder."""
+    from werkzeug.serving import make_server
+    from werkzeug.utils import send_from_directory
+    from werkzeug.wrappers import Request
+
+    @Request.application
+    def serve(request):
+        return send_from_directory(tmp_path, request.path.lstrip("/"), request.environ)
+
+    server = make_server("127.0.0.1", 0, serve, threaded=True)
+    thread = threading.Thread(target=server.serve_forever, args=[0.01])
+    thread.start()
+    yield f"http://127.0.0.1:{server.port}"
+    server.shutdown()
+    thread.join()
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from conftest import free_port, is_listening, wait_until
 PRELOAD = """
 import os, time
 from daskclust._execution import writing
-from daskclust._io import stored
+from daskclust._io import zarr_array
 
 def watched(event, function):
     def call(*arguments):
@@ -22,8 +22,8 @@ def watched(event, function):
         return function(*arguments)
     return call
 
-if stored.ZarrArray.read.__name__ != "call":  # Dask imports a preload twice.
-    stored.ZarrArray.read = watched("read", stored.ZarrArray.read)
+if zarr_array.ZarrArray.read.__name__ != "call":  # Dask imports a preload twice.
+    zarr_array.ZarrArray.read = watched("read", zarr_array.ZarrArray.read)
     writing._ZarrSink.store = watched("write", writing._ZarrSink.store)
 """
 

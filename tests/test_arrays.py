@@ -73,6 +73,31 @@ def test_every_array_gives_the_same_result(name, tmp_path, expected):
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "labels.zarr")[:], expected.labels_)
 
 
+class OnDisk:
+    """Like h5py's Dataset: it can be sliced or loaded whole, and cannot be pickled."""
+
+    shape, dtype, chunks, largest_read = X.shape, X.dtype, (1000, 6), 0
+
+    def __getitem__(self, index):
+        self.largest_read = max(self.largest_read, len(X[index]))
+        return X[index].copy()
+
+    def __array__(self, dtype=None, copy=None):
+        return self[:]
+
+    def __reduce__(self):
+        raise TypeError("an open file cannot be pickled")
+
+
+def test_an_array_on_disk_is_read_by_slices(expected, client):
+    data = OnDisk()
+    assert (dc.open(data).shape, data.largest_read) == (X.shape, 0)
+    np.testing.assert_array_equal(dc.KMeans(4, random_state=0).fit(data).labels_, expected.labels_)
+    assert 0 < data.largest_read < len(X)
+    with dask.config.set(scheduler="threads"):
+        np.testing.assert_array_equal(dc.open(data, columns=[4, 1]).to_dask_array(), X[:, [4, 1]])
+
+
 def test_counting_unknown_lengths_is_a_pass(expected):
     assert dc.KMeans(4, random_state=0).fit(unknown_lengths(None)).n_passes_ == expected.n_passes_ + 1
 

@@ -14,7 +14,7 @@ from helpers import blobs, run_cli, to_parquet, to_zarr
 from matplotlib import pyplot
 
 import daskclust as dc
-from daskclust._io.stored import ZarrArray
+from daskclust._io.zarr_array import ZarrArray
 
 matplotlib.use("agg")
 X, TRUTH, _ = blobs(600, 3, 4, seed=3)

@@ -27,8 +27,10 @@ def map_rows(source: Source, function: RowMap) -> Any:
     if source.eager:
         return source.wrap(_at_once(source, apply), function.name)
     if _is_frame(parts := source.collection):
+        from .._io.formats.dask_frame import without_rows
+
         on_frame = _OnFrame(Reader(source.decoder, None), function, function.dtype, function.width)
-        return parts.map_partitions(on_frame, meta=on_frame(parts._meta), enforce_metadata=False)
+        return parts.map_partitions(on_frame, meta=on_frame(without_rows(parts)), enforce_metadata=False)
     narrow = source
     if source.chunks and function.width:
         # Rows x k can dwarf the part that it comes from, so such parts are split first.

@@ -29,8 +29,10 @@ def as_per_row(values: Any, name: str) -> Any:
 
         values = da.from_array(values, chunks=values.chunks, name=False)
     if hasattr(values, "npartitions") and hasattr(values, "optimize") and hasattr(values, "map_partitions"):
+        from .._io.formats.dask_frame import without_rows
+
         # Optimising first fixes the partitions, which a projection can otherwise change.
-        values = values.optimize().map_partitions(_to_numpy, meta=np.empty(0, _to_numpy(values._meta).dtype))
+        values = values.optimize().map_partitions(_to_numpy, meta=np.empty(0, _to_numpy(without_rows(values)).dtype))
     if dask.is_dask_collection(values):
         return values[...].copy().compute_chunk_sizes() if math.isnan(values.size) else values
     values = _to_numpy(values)

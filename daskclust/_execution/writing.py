@@ -21,7 +21,7 @@ from .._io.location import Location
 from .._io.outputs.output import FORMAT, PARQUET_MARK, Output
 from .._io.retries import with_retries
 from .._io.source import Source
-from .._io.stored import zarr_store
+from .._io.zarr_store import zarr_store
 from .._kernels.jit import Array
 from .reader import Part, region_shape
 from .scan import Scan

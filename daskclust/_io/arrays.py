@@ -28,6 +28,7 @@ from .source import (
     regions,
     working_type,
 )
+from .stored import StoredArray
 
 _PART_BYTES = 8 << 20  # Small stored chunks are read this many at a time.
 _LARGEST_PART = 128 << 20
@@ -95,7 +96,7 @@ class ArraySource(Source):
         if self.residence == "graph":
             return collection_payloads(self.arrays[0])
         assert self.chunks is not None
-        if self.residence == "storage":
+        if self.decoder.stored:
             return {}, regions(self.chunks)
         return {}, [[array[self.decoder.index(region)] for array in self.arrays] for region in regions(self.chunks)]
 
@@ -123,9 +124,7 @@ class ArraySource(Source):
         if self.residence == "graph":
             contents = [self.arrays[0].numblocks, *map(np.ma.getdata, probe(self.arrays[0]))]
         else:
-            contents = [
-                array.fingerprint() if self.residence == "storage" else np.ma.filled(array, 0) for array in self.arrays
-            ]
+            contents = [array.fingerprint() if self.decoder.stored else np.ma.filled(array, 0) for array in self.arrays]
         return [contents, self.decoder.axis, self.decoder.codings, self.decoder.picked]
 
     @property
@@ -179,13 +178,15 @@ def array_source(
     names: Sequence[str] | None = None,
     **details: Any,
 ) -> ArraySource:
-    """Describe arrays as a source. Stored arrays have `read`, `chunks`, `remote` and `fingerprint`."""
+    """Describe arrays as a source."""
     for array in arrays:
         if array.dtype.kind not in "biuf":
             kind = "Complex data not supported" if array.dtype.kind == "c" else "Only numbers can be clustered"
             raise DataError(f"{kind}: {details['title']} holds {array.dtype}.")
     dtype = working_type(*(array.dtype for array in arrays), *(np.float64 for coding in codings if coding.offset))
-    residence: Literal["storage", "graph", "memory"] = "storage" if hasattr(arrays[0], "read") else "memory"
+    residence: Literal["storage", "graph", "memory"] = "memory"
+    if is_stored := isinstance(arrays[0], StoredArray):
+        residence = "storage" if arrays[0].is_portable else "memory"
     if any(hasattr(array, "rechunk") for array in arrays):
         residence = "graph"
         array, axis = _one_lazy_array(arrays, axis, picked)
@@ -199,7 +200,7 @@ def array_source(
     if residence == "graph":
         chunks = tuple(lengths for i, lengths in enumerate(arrays[0].chunks) if i != axis)
         chunks = None if math.isnan(math.prod(shape)) else chunks
-    elif residence == "storage":
+    elif is_stored:
         chunks = _stored_chunks(shape, arrays[0], axis, count * dtype.itemsize)
     else:
         chunks = _grow(shape, [1] * len(shape), memory_chunk_rows(math.prod(shape), count, block_rows(count, dtype)))
@@ -209,7 +210,7 @@ def array_source(
         axis,
         tuple(codings),
         None if picked is None else tuple(picked),
-        tuple(arrays) if residence == "storage" else (),
+        tuple(arrays) if is_stored else (),
     )
     features = Features(count, dtype, names, names)
     return ArraySource(

@@ -200,7 +200,11 @@ def _bands(array: Any, axis: int, columns: Sequence[str] | None, title: str) -> 
 
 
 def _is_in_memory(variable: Any) -> bool:
-    return bool(variable._in_memory)  # xarray has no public way to ask without loading the values.
+    """Ask without loading: an empty slice of values in memory is a view of them, and that of a file is not."""
+    if variable.chunks is not None:
+        return False
+    nothing = variable[(slice(0, 0),) * variable.ndim].values
+    return not variable.ndim or getattr(nothing.base, "size", 0) > 0
 
 
 def _data(variable: Any, like: Any) -> Any:

@@ -68,9 +68,12 @@ class Location:
         return replace(self, path=path)
 
     @property
+    def path_without_query(self) -> str:
+        return self.path.partition("?")[0] if self.is_http else self.path
+
+    @property
     def name(self) -> str:
-        path = self.path.partition("?")[0] if self.is_http else self.path
-        return path.rpartition("/")[2]
+        return self.path_without_query.rpartition("/")[2]
 
     @property
     def parent(self) -> "Location":

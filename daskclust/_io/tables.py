@@ -1,12 +1,9 @@
 """Tables: what all share, and those that come as Arrow, pandas or Dask objects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
-
-import numpy as np
-import pyarrow as pa
 
 from .._core.errors import DataError, listing
 from .._execution.per_row import probe
@@ -15,12 +12,9 @@ from .location import Location
 from .source import (
     Chunks,
     Decoder,
-    Slab,
+    Request,
     Source,
     collection_payloads,
-    even_chunks,
-    memory_chunk_rows,
-    regions,
 )
 
 
@@ -44,6 +38,11 @@ class Table(ABC):
             [slab.values, *(column.to_numpy(zero_copy_only=False) for column in slab.columns.values())]
             for slab in slabs
         ]
+
+    def open(self, request: Request) -> "TableSource":
+        request.refuse(f"a table such as {self.schema.title}", "variable", "feature_dim")
+        self.nodata = request.nodata
+        return self.source(request.columns or request.wanted, request.beside)
 
     def source(self, columns: Sequence[str] | None, carry: Sequence[str] = ()) -> "TableSource":
         selection = self.schema.select(columns, carry, self.nodata)
@@ -107,90 +106,12 @@ class TableSource(Source):
         return [name for name in self.table.schema.types if is_identifier(name)]
 
 
-@dataclass(frozen=True)
-class MemoryDecoder(Decoder):
-    """Decodes an Arrow table, or a pandas frame."""
-
-    selection: Selection
-    title: str
-
-    def __call__(self, payload: Any, first_row: int | None) -> Iterator[Slab]:
-        if not isinstance(payload, pa.Table):
-            payload = _to_arrow(payload, self.selection.needed)
-        names = payload.column_names
-        for batch in payload.to_batches(self.selection.batch_rows):
-            yield self.selection.decode(dict(zip(names, batch.columns)), first_row, self.title)
-            first_row = None if first_row is None else first_row + len(batch)
-
-
-class ArrowTable(Table):
-    def __init__(self, table: Any, title: str = "the Arrow table", **notes: Any) -> None:
-        self._table, self.eager = table, True
-        notes.setdefault("roles", index_roles(table.schema))
-        self.schema = Schema(title, schema_types(table.schema, title), lambda name: iter(table[name].chunks), **notes)
-
-    def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
-        table = self._columns(selection.needed)
-        chunks = (
-            even_chunks(len(table), memory_chunk_rows(len(table), selection.features.count, selection.batch_rows)),
-        )
-        return (
-            MemoryDecoder(selection, self.schema.title),
-            chunks,
-            [table[span] for (span,) in regions(chunks)],
-        )
-
-    def _columns(self, names: list[str]) -> Any:
-        return self._table.select(names)
-
-
-class PandasTable(ArrowTable):
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.eager = frame, True
-        self.schema = _frame_schema(
-            frame, "the DataFrame", lambda name: iter([_column(frame, name).dropna().iloc[:1000]])
-        )
-
-    def _columns(self, names: list[str]) -> Any:
-        return _to_arrow(self._frame, names)
-
-
-class DaskTable(Table):
-    residence = "graph"
-
-    def __init__(self, frame: Any) -> None:
-        self.frame = frame
-        self.schema = _frame_schema(frame._meta, "the Dask DataFrame", self._peek)
-        reads = [
-            node.operand("path")
-            for node in frame.expr.walk()
-            if "Parquet" in type(node).__name__ and "path" in node._parameters
-        ]
-        self.origins = [
-            Location.of(path)
-            for paths in reads
-            for path in np.ravel(paths).tolist()
-            if "://" not in str(path) and "*" not in str(path)
-        ]
-
-    def _peek(self, name: str) -> Iterator[Any]:
-        frame = self._project([name]).optimize()
-        for partition in frame.partitions:
-            yield _column(partition.compute(), name).dropna().iloc[:1000]
-
-    def _project(self, names: list[str]) -> Any:
-        return self.frame[[label for label in self.frame.columns if str(label) in names]]
-
-    def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
-        return MemoryDecoder(selection, self.schema.title), None, self._project(selection.needed)
-
-
 def schema_types(schema: Any, title: object) -> dict[str, Any]:
-    _refuse_repeats(schema.names, title)
+    refuse_repeats(schema.names, title)
     return dict(zip(schema.names, schema.types))
 
 
-def _refuse_repeats(names: list[str], title: object) -> None:
+def refuse_repeats(names: list[str], title: object) -> None:
     if len(set(names)) < len(names):
         raise DataError(
             f"{title} has several columns named {listing({name for name in names if names.count(name) > 1})}."
@@ -200,52 +121,3 @@ def _refuse_repeats(names: list[str], title: object) -> None:
 def index_roles(schema: Any) -> dict[str, str]:
     """Find the columns in which pandas saved its index."""
     return {name: "index" for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)}
-
-
-def _frame_schema(frame: Any, title: str, first_values: Any) -> Schema:
-    names = [str(label) for label in frame.columns]
-    _refuse_repeats(names, title)
-    roles = {name: "index" for name in frame.index.names if isinstance(name, str) and name not in names}
-    known: dict[Any, Any] = {}
-
-    def kind(name: str, dtype: Any) -> Any:
-        if dtype == np.dtype(object):
-            values: Any = next((values for values in first_values(name) if len(values)), [])
-            try:
-                return pa.array(values, from_pandas=True).type
-            except (pa.ArrowInvalid, pa.ArrowTypeError):  # Mixed objects.
-                return pa.string()
-        if dtype.name == "category":
-            return pa.dictionary(pa.int32(), pa.array(dtype.categories).type if len(dtype.categories) else pa.string())
-        if dtype not in known:
-            known[dtype] = _arrow_column(_column(frame.iloc[:0], name), name).type
-        return known[dtype]
-
-    dtypes = dict(zip(names, frame.dtypes)) | {name: frame.index.get_level_values(name).dtype for name in roles}
-    types = {name: kind(name, dtype) for name, dtype in dtypes.items()}
-    return Schema(
-        title,
-        types,
-        lambda name: (_arrow_column(values, name) for values in first_values(name) if len(values)),
-        roles,
-    )
-
-
-def _column(frame: Any, name: str) -> Any:
-    if name in frame.columns:
-        return frame[name]
-    labels = [label for label in frame.columns if str(label) == name]
-    return frame[labels[0]] if labels else frame.index.get_level_values(name).to_series()
-
-
-def _arrow_column(values: Any, name: str) -> Any:
-    try:
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
-            return pa.array(values.to_numpy())  # NaN stays NaN, so nothing is scanned or copied.
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, TypeError) as error:
-        raise DataError(f"Column {name!r} cannot be read: {error}") from None
-
-
-def _to_arrow(frame: Any, names: list[str]) -> Any:
-    return pa.table({name: _arrow_column(_column(frame, name), name) for name in names})

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._estimators.persistence import load
 from .._io.location import Location
-from .._io.stored import store_array
+from .._io.zarr_store import store_array
 from ..datasets import make_blobs
 from .fit import run_fit
 from .results import MODEL

@@ -15,7 +15,9 @@ from ..._core.errors import DataError
 from ..columns import is_identifier
 from ..location import Location, Stamp
 from ..retries import unreadable
-from ..tables import ArrowTable
+from ..source import Request, Source
+from . import FileFormat, Files
+from .arrow import ArrowTable
 
 LARGEST = 4 << 30
 _GAPS = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"])
@@ -157,3 +159,11 @@ def _typed(cells: Any, is_id: bool) -> tuple[Any, str | None]:
             f"{first(is_word if share else pc.invert(is_number))}, which is not a plain number. Correct the cell",
         )
     return cells, None
+
+
+def _open(files: Files, request: Request) -> Source:
+    return csv_table(files.title, files.origins, files.snapshot.stamps).open(request)
+
+
+# Beside .csv files, a .txt file is a note and not more rows.
+FORMATS = [FileFormat("CSV", (".csv", ".tsv"), (), _open), FileFormat("CSV", (".txt",), (), _open)]

@@ -1,11 +1,10 @@
 """Parquet files, read by row groups, in batches, and only in the columns that are needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +12,11 @@ import pyarrow.parquet as pq
 
 from ..._core.errors import DataError
 from ..columns import Schema, Selection, is_number, is_vector, storage_type
-from ..location import Location, Stamp
+from ..location import Location
 from ..retries import stream_with_retries, with_retries
-from ..snapshot import Snapshot
-from ..source import Chunks, Decoder, Slab
+from ..source import Chunks, Decoder, Request, Slab, Source
 from ..tables import Table, TableSource, index_roles, schema_types
+from . import FileFormat, Files
 
 _LARGEST_PART = 64 << 20  # Decoded bytes, unless one row group is larger.
 
@@ -96,9 +95,9 @@ def _constant(value: str | None, length: int) -> Any:
 class ParquetTable(Table):
     residence = "storage"
 
-    def __init__(self, title: str, origins: Sequence[Location], details: dict[str, Stamp], base: str) -> None:
-        """`details` describes the files, in order. Folders below `base` may be hive partitions."""
-        self.origins, self._root, self._details = origins, origins[0], details
+    def __init__(self, given: Files) -> None:
+        self.origins, self._root, self._snapshot = given.origins, given.snapshot.root, given.snapshot
+        title, details = given.title, given.snapshot.stamps
         shared: dict[bytes, Any] = {}
 
         def describe(path: str) -> _File:
@@ -106,7 +105,7 @@ class ParquetTable(Table):
             size = details[path].size
             schema, rows = with_retries(lambda: _footer(file, size), file.unreadable)
             schema = shared.setdefault(schema.serialize().to_pybytes(), schema)
-            return _File(path, size, _hive_keys(path.removeprefix(base)), rows, schema)
+            return _File(path, size, given.hive_keys(file), rows, schema)
 
         with ThreadPoolExecutor(4 if self._root.is_local else 32) as pool:
             files = list(pool.map(describe, details))
@@ -136,7 +135,7 @@ class ParquetTable(Table):
                     )
 
     def fingerprint(self, source: TableSource) -> Any:
-        return Snapshot(self._root, self._details).identity
+        return self._snapshot.identity
 
     def plan(self, selection: Selection) -> tuple[Decoder, Chunks, list[Piece]]:
         for file in self._kinds:
@@ -158,12 +157,6 @@ class ParquetTable(Table):
 def _footer(file: Location, size: int) -> tuple[Any, list[int]]:
     with _opened(file, size) as parquet:
         return parquet.schema_arrow, [parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups)]
-
-
-def _hive_keys(path: str) -> dict[str, str | None]:
-    """Values stay text, so that `01` is not turned into 1."""
-    pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
-    return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
 
 
 def _common_type(a: Any, b: Any) -> Any:
@@ -201,3 +194,10 @@ def _pieces(file: _File, n_rows: int, row_bytes: int) -> Iterator[Piece]:
                 size > _LARGEST_PART,
             )
         first, rows = group + 1, 0
+
+
+def _open(files: Files, request: Request) -> Source:
+    return ParquetTable(files).open(request)
+
+
+FORMATS = [FileFormat("Parquet", (".parquet", ".parq", ".pq", ".pqt", ".geoparquet"), (b"PAR1",), _open)]

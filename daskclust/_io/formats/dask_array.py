@@ -1,0 +1,29 @@
+"""Dask arrays."""
+
+from typing import Any
+
+from ..arrays import plain_array
+from ..location import Location
+from ..source import Request, Source
+from . import ObjectFormat, instance_of
+
+_is_zarr_array = instance_of("zarr", "Array")
+
+
+def _open(array: Any, request: Request) -> Source:
+    return plain_array(array, request, "the Dask array", origins=_zarr_inputs(array))
+
+
+def _zarr_inputs(array: Any) -> list[Location]:
+    """Find the Zarr arrays that a Dask array reads. Each is the one value of a layer of its graph."""
+    layers = getattr(array.__dask_graph__(), "layers", {}).values()
+    held = [value for layer in layers if layer.is_materialized() and len(layer) == 1 for value in layer.values()]
+    arrays = list(filter(_is_zarr_array, held))
+    if not arrays:
+        return []
+    from ..zarr_store import zarr_location
+
+    return [location for location in map(zarr_location, arrays) if location]
+
+
+FORMATS = [ObjectFormat(instance_of("dask.array", "Array"), _open)]
