@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import blobs, to_parquet
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import daskclust as dc
 
@@ -252,3 +254,43 @@ def test_csv_that_is_not_a_table(tmp_path, text, message):
     (tmp_path / "x.csv").write_bytes(text)
     with pytest.raises(dc.DataError, match=message):
         dc.open(tmp_path / "x.csv")
+
+
+def every_form(frame, tmp_path):
+    frame.to_parquet(tmp_path / "x.parquet")
+    return frame, pa.table(frame), dd.from_pandas(frame, 2), tmp_path / "x.parquet"
+
+
+def test_what_only_looks_like_a_number_is_no_feature(tmp_path):
+    names = ["CustomerID", "customerId", "PULocationID", "order_id", "__index_level_0__", "Unnamed: 0"]
+    frame = pd.DataFrame({name: range(4) for name in [*names, "order_no", "PAID", "grid"]}).assign(
+        month=pd.period_range("2020-01", periods=4, freq="M"), store=pd.Categorical([3, 1, 1, 2])
+    )
+    for data in every_form(frame, tmp_path):
+        assert dc.open(data).feature_names == ["order_no", "PAID", "grid"]
+
+
+@pytest.mark.parametrize("dtype", [bool, "uint8", float])
+def test_a_one_hot_column_is_no_identifier(tmp_path, dtype):
+    frame = pd.get_dummies(pd.DataFrame({"user_id": range(4), "state": ["CA", "ID", "NY", "ID"]}), dtype=dtype)
+    for data in every_form(frame, tmp_path):
+        assert dc.open(data).feature_names == ["state_CA", "state_ID", "state_NY"]
+
+
+def test_a_one_hot_column_in_a_pipeline():
+    steps = make_pipeline(OneHotEncoder(sparse_output=False), StandardScaler(), dc.KMeans(3))
+    steps.set_output(transform="pandas").fit(pd.DataFrame({"state": ["CA", "ID", "NY"] * 5}))
+    assert list(steps[-1].feature_names_in_) == ["state_CA", "state_ID", "state_NY"]
+
+
+def test_spark_vectors(tmp_path):
+    fields = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    dense, sparse = {"type": 1, "values": [1, 2, 3]}, {"type": 0, "size": 3, "indices": [0, 2], "values": [4, 5]}
+    rows = [dense, sparse, None, sparse | {"indices": [], "values": []}, dense, sparse]
+    table = pa.table({"label": np.arange(6.0), "features": pa.array(rows, pa.struct(fields))})
+    wanted = np.array([[1, 2, 3], [4, 0, 5], [np.nan] * 3, [0, 0, 0], [1, 2, 3], [4, 0, 5]])
+    for data in (table, to_parquet(tmp_path, table, 2)):
+        np.testing.assert_array_equal(dc.open(data).to_dask_array(), wanted)
+    np.testing.assert_array_equal(dc.open(table[1:]).to_dask_array(), wanted[1:])
+    with pytest.raises(dc.DataError, match="several Spark vectors: 'features', 'scaled'"):
+        dc.open(table.append_column("scaled", table["features"]))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from .._core.errors import DataError, listing
 from .._execution.per_row import probe
-from .columns import Schema, Selection, is_identifier
+from .columns import Schema, Selection
 from .location import Location
 from .source import (
     Chunks,
@@ -103,7 +103,7 @@ class TableSource(Source):
 
     @property
     def identifiers(self) -> list[str]:
-        return [name for name in self.table.schema.types if is_identifier(name)]
+        return self.table.schema.identifiers
 
 
 def schema_types(schema: Any, title: object) -> dict[str, Any]:
@@ -118,6 +118,14 @@ def refuse_repeats(names: list[str], title: object) -> None:
         )
 
 
-def index_roles(schema: Any) -> dict[str, str]:
-    """Find the columns in which pandas saved its index."""
-    return {name: "index" for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)}
+def pandas_roles(schema: Any) -> dict[str, str]:
+    """Find what pandas saved as plain numbers though it is none: its index, categories and periods."""
+    saved = schema.pandas_metadata or {}
+    roles = {}
+    for column in saved.get("columns", ()):
+        name = column.get("field_name") or column["name"]
+        if column["pandas_type"] == "categorical":
+            roles[name] = "categorical"
+        elif str(column["numpy_type"]).startswith("period"):
+            roles[name] = "period"
+    return roles | {name: "index" for name in saved.get("index_columns", ()) if isinstance(name, str)}

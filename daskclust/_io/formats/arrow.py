@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..columns import Schema, Selection
 from ..source import Chunks, Decoder, Request, Slab, Source, even_chunks, memory_chunk_rows, regions
-from ..tables import Table, index_roles, schema_types
+from ..tables import Table, pandas_roles, schema_types
 from . import ObjectFormat
 
 
@@ -29,7 +29,7 @@ class ArrowDecoder(Decoder):
 class ArrowTable(Table):
     def __init__(self, table: Any, title: str = "the Arrow table", **notes: Any) -> None:
         self._table, self.eager = table, True
-        notes.setdefault("roles", index_roles(table.schema))
+        notes.setdefault("roles", pandas_roles(table.schema))
         self.schema = Schema(title, schema_types(table.schema, title), lambda name: iter(table[name].chunks), **notes)
 
     def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:

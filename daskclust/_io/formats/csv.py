@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._core.errors import DataError
-from ..columns import is_identifier
+from ..columns import is_named_as_identifier
 from ..location import Location, Stamp
 from ..retries import unreadable
 from ..source import Request, Source
@@ -49,7 +49,7 @@ def csv_table(title: str, origins: Sequence[Location], details: dict[str, Stamp]
     roles = {name: "index" for name in table.column_names[:1] if name in ("", "Unnamed: 0")}
     faults = {}
     for i, name in enumerate(table.column_names):
-        column, fault = _typed(table[i], is_identifier(name))
+        column, fault = _typed(table[i], is_named_as_identifier(name))
         table = table.set_column(i, name, column)
         if fault:
             faults[name] = f"Column {name!r} of {title} {fault}, or choose the features with `columns`."

@@ -42,7 +42,10 @@ def frame_schema(frame: Any, title: str, first_values: Any) -> Schema:
         if dtype.name == "category":
             return pa.dictionary(pa.int32(), pa.array(dtype.categories).type if len(dtype.categories) else pa.string())
         if dtype not in known:
-            known[dtype] = _arrow_column(column_of(frame.iloc[:0], name), name).type
+            try:
+                known[dtype] = _arrow_column(column_of(frame.iloc[:0], name), name).type
+            except DataError:  # A type that Arrow lacks, such as a geometry, is an error only if it is asked for.
+                known[dtype] = pa.binary()
         return known[dtype]
 
     dtypes = dict(zip(names, frame.dtypes)) | {name: frame.index.get_level_values(name).dtype for name in roles}

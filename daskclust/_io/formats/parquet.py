@@ -15,7 +15,7 @@ from ..columns import Schema, Selection, is_number, is_vector, storage_type
 from ..location import Location
 from ..retries import stream_with_retries, with_retries
 from ..source import Chunks, Decoder, Request, Slab, Source
-from ..tables import Table, TableSource, index_roles, schema_types
+from ..tables import Table, TableSource, pandas_roles, schema_types
 from . import FileFormat, Files
 
 _LARGEST_PART = 64 << 20  # Decoded bytes, unless one row group is larger.
@@ -115,7 +115,7 @@ class ParquetTable(Table):
         roles: dict[str, str] = {}
         faults = {}
         for file in reversed(self._kinds):
-            roles |= index_roles(file.schema)
+            roles |= pandas_roles(file.schema)
             for name, kind in schema_types(file.schema, self._root.at(file.path)).items():
                 types[name] = _common_type(types.get(name, kind), kind)
                 if types[name] is None:
@@ -128,7 +128,7 @@ class ParquetTable(Table):
 
     def _peek(self, name: str) -> Iterator[Any]:
         for file in self._files:
-            if name in file.schema.names and is_vector(storage_type(file.schema.field(name).type)):
+            if name in file.schema.names and not pa.types.is_null(file.schema.field(name).type):
                 with _opened(self._root.at(file.path), file.size) as parquet:
                     yield from (
                         batch.column(0) for batch in parquet.iter_batches(256, columns=[name], use_threads=False)
