@@ -73,6 +73,7 @@ def open(
     variable: str | None = None,
     feature_dim: str | int | None = None,
     nodata: float | Sequence[float] | None = None,
+    header: bool | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> Dataset:
     """Describe data as rows x features, reading only its metadata.
@@ -92,6 +93,8 @@ def open(
         The name or number of the dimension that holds the features. All others hold rows.
     nodata
         Stored values that mean "missing", besides those that the data declares.
+    header
+        Whether the first row of a CSV file holds the names. By default that is found out, or asked if it is unclear.
     storage_options
         Passed to fsspec. They never reach a model, a checkpoint or a message.
 
@@ -101,10 +104,10 @@ def open(
     >>> dc.open(np.zeros((3, 10, 20)), feature_dim=0).shape
     (200, 3)
     """
-    request = Request.checked(columns, variable, feature_dim, nodata)
+    request = Request.checked(columns, variable, feature_dim, nodata, header)
     if not isinstance(source, Dataset):
         return Dataset(open_source(source, request, storage_options))
-    request.refuse("a Dataset that is already open", "variable", "feature_dim", "nodata")
+    request.refuse("a Dataset that is already open", "variable", "feature_dim", "nodata", "header")
     if source.feature_names is None:
         request.refuse("a Dataset without named columns", "columns")
     return Dataset(source._source.choose(request.columns))

@@ -17,6 +17,7 @@ def open_source(data: Any, request: Request, storage_options: dict[str, Any] | N
         return _open_paths([Location.of(item, storage_options) for item in data], request)
     for candidate in formats(ObjectFormat):
         if candidate.recognises(data):
+            request.refuse("data that is not CSV", "header")
             return candidate.open(data, request)
     library, name = type(data).__module__.partition(".")[0], type(data).__name__
     raise TypeError(
@@ -34,6 +35,9 @@ def _open_paths(locations: list[Location], request: Request) -> Source:
     if len(locations) == 1 and not first.is_file():
         for store in formats(FolderFormat):
             if store.recognises(first):
+                request.refuse("data that is not CSV", "header")
                 return store.open(first, request)
     file_format, files = data_files(locations)
+    if file_format.name != "CSV":
+        request.refuse("data that is not CSV", "header")
     return file_format.open(files, request)

@@ -25,6 +25,7 @@ class Request:
     variable: str | None = None
     feature_dim: str | int | None = None
     nodata: Any = None
+    header: bool | None = None
     wanted: Sequence[str] | None = None  # a model's columns, to be used if the data has names
     beside: Sequence[str] = ()  # columns with another use, which are not features by default
 

@@ -58,6 +58,7 @@ _reading = _options(
     click.option("--variable", metavar="NAME", help="The array to use in a Zarr group."),
     click.option("--feature-dim", callback=_dimension, metavar="DIM", help="The dimension that holds the features."),
     click.option("--nodata", type=float, multiple=True, help="A value that means missing."),
+    click.option("--header/--no-header", default=None, help="Whether a CSV file's first row holds the names."),
 )
 _writing = _options(
     click.option("--keep", callback=_names, metavar="A,B", help="Columns to write beside the labels. Default: ids."),

@@ -17,11 +17,11 @@ from .terminal import say, to_json
 
 def open_data(data: str, options: dict[str, Any], beside: Sequence[str] = (), model: Any = None) -> Source:
     """Open data, taking the options for reading out of `options`. The columns `beside` are no features by default."""
-    columns, variable, feature_dim, nodata = (
-        options.pop(name, None) for name in ("columns", "variable", "feature_dim", "nodata")
+    columns, variable, feature_dim, nodata, header = (
+        options.pop(name, None) for name in ("columns", "variable", "feature_dim", "nodata", "header")
     )
     wanted = getattr(model, "columns_in_", None)
-    return open_source(data, Request.checked(columns, variable, feature_dim, nodata or None, wanted, beside))
+    return open_source(data, Request.checked(columns, variable, feature_dim, nodata or None, header, wanted, beside))
 
 
 def run_predict(

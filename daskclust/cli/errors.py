@@ -13,8 +13,10 @@ def describe(error: Exception) -> str:
     text = " ".join(str(error).split("\n")[:2]) or type(error).__name__
     # Messages name Python's keywords, and here those are options.
     text = re.sub(
-        r"`(columns|variable|feature_dim|keep|overwrite|nodata)`",
+        r"`(columns|variable|feature_dim|keep|overwrite|nodata|header)`",
         lambda match: "--" + match[1].replace("_", "-"),
         text,
     )
-    return redact(text.replace("`y`", "--truth"))
+    for keyword, option in {"`y`": "--truth", "`header=True`": "--header", "`header=False`": "--no-header"}.items():
+        text = text.replace(keyword, option)
+    return redact(text)
