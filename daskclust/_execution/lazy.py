@@ -12,7 +12,7 @@ from .._core.block import Block
 from .._core.rowmap import RowMap
 from .._core.threads import thread_map, threads
 from .._io.arrays import array_source
-from .._io.coding import PLAIN
+from .._io.cf import PLAIN
 from .._io.source import Source, regions
 from .._kernels.jit import Array
 from .reader import Part, Reader, region_shape

@@ -12,7 +12,7 @@ from .._core.errors import DataError, listing
 from .._execution.per_row import probe
 from .._kernels.interleave import interleave
 from .._kernels.jit import Array
-from .coding import PLAIN, Coding
+from .cf import PLAIN, CFEncoding
 from .location import Location
 from .source import (
     Chunks,
@@ -40,7 +40,7 @@ class ArrayDecoder(Decoder):
 
     dtype: Any
     axis: int | None
-    codings: tuple[Coding, ...]  # one for each array, or for each feature of a single one
+    encodings: tuple[CFEncoding, ...]  # one for each array, or for each feature of a single one
     picked: tuple[int, ...] | None = None  # the features to use, if not all
     stored: tuple[Any, ...] = ()  # If given, a payload is a region of these, and not the arrays themselves.
 
@@ -58,11 +58,11 @@ class ArrayDecoder(Decoder):
         step = block_rows(len(table), self.dtype)
         for start in range(0, len(table[0]), step):
             span = slice(start, start + step)
-            if isinstance(table, list) or len(self.codings) > 1:
-                columns = [coding.apply(column[span], self.dtype) for coding, column in zip(self.codings, table)]
+            if isinstance(table, list) or len(self.encodings) > 1:
+                columns = [encoding.apply(column[span], self.dtype) for encoding, column in zip(self.encodings, table)]
                 yield Slab(interleave(columns, self.dtype), {})
                 continue
-            values = self.codings[0].apply(table[:, span], self.dtype)
+            values = self.encodings[0].apply(table[:, span], self.dtype)
             by_column = values.strides[1] < values.strides[0]
             yield Slab(interleave(values, self.dtype) if by_column else np.require(values.T, None, ["C", "A"]), {})
 
@@ -111,8 +111,8 @@ class ArraySource(Source):
     def collection(self) -> Any:
         return self.arrays[0] if self.residence == "graph" else None
 
-    def landmarks(self) -> list[Location]:
-        return [landmark for array in self.decoder.stored[:1] if (landmark := array.landmark())]
+    def probe_paths(self) -> list[Location]:
+        return [probe_path for array in self.decoder.stored[:1] if (probe_path := array.probe_path())]
 
     def side_values(self, name: str) -> Any:
         return self.frame.variable(name)
@@ -125,12 +125,12 @@ class ArraySource(Source):
             contents = [self.arrays[0].numblocks, *map(np.ma.getdata, probe(self.arrays[0]))]
         else:
             contents = [array.fingerprint() if self.decoder.stored else np.ma.filled(array, 0) for array in self.arrays]
-        return [contents, self.decoder.axis, self.decoder.codings, self.decoder.picked]
+        return [contents, self.decoder.axis, self.decoder.encodings, self.decoder.picked]
 
     @property
     def is_free_to_keep(self) -> bool:
         (array, *others), decoder = self.arrays, self.decoder
-        plain = not others and decoder.codings == (PLAIN,) and decoder.picked is None and type(array) is np.ndarray
+        plain = not others and decoder.encodings == (PLAIN,) and decoder.picked is None and type(array) is np.ndarray
         return plain and array.flags.c_contiguous and array.dtype == decoder.dtype and decoder.axis == array.ndim - 1
 
     def with_regular_chunks(self) -> "ArraySource":
@@ -165,14 +165,16 @@ def plain_array(array: Any, request: Request, title: str, attributes: Any = None
         if not all(name.isdecimal() and int(name) < array.shape[axis] for name in request.columns):
             raise DataError(f"{title} has no named columns. Give `columns` as positions below {array.shape[axis]}.")
         picked = [int(name) for name in request.columns]
-    coding = Coding.of(attributes or {}, request.nodata, array.dtype) if array.dtype.kind in "biuf" else Coding()
-    return array_source([array], axis % rank, [coding], picked=picked, title=title, **details)
+    encoding = (
+        CFEncoding.of(attributes or {}, request.nodata, array.dtype) if array.dtype.kind in "biuf" else CFEncoding()
+    )
+    return array_source([array], axis % rank, [encoding], picked=picked, title=title, **details)
 
 
 def array_source(
     arrays: list[Any],
     axis: int | None,
-    codings: Sequence[Coding],
+    encodings: Sequence[CFEncoding],
     *,
     picked: Sequence[int] | None = None,
     names: Sequence[str] | None = None,
@@ -183,7 +185,7 @@ def array_source(
         if array.dtype.kind not in "biuf":
             kind = "Complex data not supported" if array.dtype.kind == "c" else "Only numbers can be clustered"
             raise DataError(f"{kind}: {details['title']} holds {array.dtype}.")
-    dtype = working_type(*(array.dtype for array in arrays), *(np.float64 for coding in codings if coding.offset))
+    dtype = working_type(*(array.dtype for array in arrays), *(np.float64 for encoding in encodings if encoding.offset))
     residence: Literal["storage", "graph", "memory"] = "memory"
     if is_stored := isinstance(arrays[0], StoredArray):
         residence = "storage" if arrays[0].is_portable else "memory"
@@ -208,7 +210,7 @@ def array_source(
     decoder = ArrayDecoder(
         dtype,
         axis,
-        tuple(codings),
+        tuple(encodings),
         None if picked is None else tuple(picked),
         tuple(arrays) if is_stored else (),
     )

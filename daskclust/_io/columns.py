@@ -15,7 +15,7 @@ from .._core.block import block_rows
 from .._core.errors import DataError, listing
 from .._kernels.interleave import interleave
 from .._kernels.jit import Array
-from .coding import Coding
+from .cf import CFEncoding
 from .source import Features, Slab, working_type
 
 _IDENTIFIER = re.compile(r"(^|[_ -])(?i:id)$|[a-z0-9]I[Dd]$")  # id, trip_id, CustomerID, customerId
@@ -132,8 +132,8 @@ class Schema:
         carried = {name: self.types[name] for name in carry}
         dtype = working_type(*map(_numpy_type, kinds))
         # A marker such as -999.9 is one number in a float32 column, and another in a float64 one.
-        markers = {marker for kind in {*map(_numpy_type, kinds)} for marker in Coding.of({}, nodata, kind).nodata}
-        return Selection(tuple(columns), widths, dtype, carried, Coding(tuple(sorted(markers))))
+        markers = {marker for kind in {*map(_numpy_type, kinds)} for marker in CFEncoding.of({}, nodata, kind).nodata}
+        return Selection(tuple(columns), widths, dtype, carried, CFEncoding(tuple(sorted(markers))))
 
     def _width(self, name: str, kind: Any) -> int | None:
         if is_number(kind) or self.roles.get(name) == "partition key":
@@ -157,7 +157,7 @@ class Selection:
     widths: tuple[int | None, ...]  # for each list column, the length of its vectors
     dtype: Any
     carried: dict[str, Any]  # the other columns, and their types
-    coding: Coding
+    encoding: CFEncoding
 
     @property
     def needed(self) -> list[str]:
@@ -192,7 +192,7 @@ class Selection:
         else:
             values = np.column_stack(pieces) if len(pieces) > 1 else pieces[0]
         return Slab(
-            self.coding.apply(values, self.dtype),
+            self.encoding.apply(values, self.dtype),
             {name: batch[name].cast(kind) for name, kind in self.carried.items()},
         )
 

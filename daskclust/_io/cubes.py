@@ -10,7 +10,7 @@ import xarray as xr
 
 from .._core.errors import DataError, listing
 from .arrays import ArraySource, array_source
-from .coding import Coding
+from .cf import CFEncoding
 from .source import Request
 
 _FEATURE_DIMS = {"band", "bands", "channel", "channels", "feature", "features", "variable", "wavelength"}
@@ -101,13 +101,13 @@ def cube_source(
             _require(wanted, list(columns), "chosen column", details["title"])
         return cube_source(cube, replace(request, columns=wanted or columns, beside=beside), stored, **details)
 
-    codings = [Coding.of(each.attrs, _as_decoded(request.nodata, each), each.dtype) for each in variables]
+    encodings = [CFEncoding.of(each.attrs, _as_decoded(request.nodata, each), each.dtype) for each in variables]
     frame = _frame(dataset, first, dims, is_xarray=stored is None)
     unused = {str(name): "not chosen" for name in dataset.data_vars if name not in chosen and dataset[name].ndim}
     return array_source(
         arrays,
         axis,
-        codings,
+        encodings,
         picked=picked,
         names=names,
         frame=frame,

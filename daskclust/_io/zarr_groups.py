@@ -8,7 +8,7 @@ import zarr
 
 from .._core.errors import DataError, listing
 from .arrays import array_source, plain_array
-from .coding import Coding
+from .cf import CFEncoding
 from .credentials import redact
 from .formats.zarr import is_zarr_store
 from .location import Location
@@ -84,6 +84,6 @@ def _zarr_group(arrays: dict[str, Any], request: Request, title: str, origins: l
             raise DataError(f"{title} has no dimension names, so pass {listing(carry)} as an array.")
         return _zarr_group(arrays, Request(columns, nodata=request.nodata), title, origins)
 
-    codings = [Coding.of(arrays[name].attrs, request.nodata, arrays[name].dtype) for name in wanted]
+    encodings = [CFEncoding.of(arrays[name].attrs, request.nodata, arrays[name].dtype) for name in wanted]
     stored = [ZarrArray(arrays[name]) for name in wanted]
-    return array_source(stored, None, codings, names=wanted, title=title, origins=origins, reopen=reopen)
+    return array_source(stored, None, encodings, names=wanted, title=title, origins=origins, reopen=reopen)

@@ -12,7 +12,7 @@ from .._kernels.rows import unpack
 
 
 @dataclass(frozen=True)
-class Coding:
+class CFEncoding:
     """How a stored number becomes a value, by the CF conventions."""
 
     nodata: tuple[float, ...] = ()
@@ -20,7 +20,7 @@ class Coding:
     offset: float = 0.0
 
     @classmethod
-    def of(cls, attributes: Any, nodata: Any, dtype: Any) -> "Coding":
+    def of(cls, attributes: Any, nodata: Any, dtype: Any) -> "CFEncoding":
         """Read a variable's attributes. An explicit `nodata` adds to what they declare."""
         declared = [nodata, *(attributes.get(key) for key in ("_FillValue", "missing_value", "nodata"))]
         try:
@@ -47,4 +47,4 @@ class Coding:
         return values
 
 
-PLAIN = Coding()
+PLAIN = CFEncoding()
