@@ -171,7 +171,7 @@ class _ZarrSink(_Sink):
     def create(cls, folder: Location, columns: Sequence[RowMap], source: Any) -> _Sink:
         import zarr
 
-        store, frame = zarr_store(folder, read_only=False), source.frame
+        store, frame = zarr_store(folder, read_only=False), source.grid
         is_cube = frame is not None and (frame.is_xarray or len(frame.dims) > 1 or len(frame.coords) > 0)
         is_group = is_cube or len(source.shape) > 1 or len(columns) > 1
         paths = {column.name: column.name if is_group else "" for column in columns}

@@ -89,7 +89,7 @@ class ArrayDecoder(Decoder):
 class ArraySource(Source):
     arrays: list[Any]
     decoder: ArrayDecoder
-    frame: Any = None  # for cubes: their dimensions and coordinates
+    grid: Any = None  # for cubes: their dimensions and coordinates
     reopen: Callable[[Sequence[str] | None, Sequence[str]], Source] | None = field(default=None, repr=False)
 
     def payloads(self) -> tuple[dict[Any, Any], list[Any]]:
@@ -115,10 +115,10 @@ class ArraySource(Source):
         return [probe_path for array in self.decoder.stored[:1] if (probe_path := array.probe_path())]
 
     def side_values(self, name: str) -> Any:
-        return self.frame.variable(name)
+        return self.grid.variable(name)
 
     def wrap(self, array: Any, name: str) -> Any:
-        return array if self.frame is None else self.frame.wrap(array, name)
+        return array if self.grid is None else self.grid.wrap(array, name)
 
     def fingerprint(self) -> Any:
         if self.residence == "graph":

@@ -29,6 +29,7 @@ def zarr_source(node: Any, request: Request) -> Source:
             node = zarr.open(node, mode="r")
         except ValueError as error:
             raise DataError(redact(f"Cannot read the Zarr metadata of {node}: {error}")) from None
+    node = _as_it_is_now(node)
     location = zarr_location(node)
     title, origins = str(location or "the Zarr store"), [location] if location else []
     if isinstance(node, zarr.Group):
@@ -37,16 +38,53 @@ def zarr_source(node: Any, request: Request) -> Source:
             node, request = node[folder], replace(request, variable=variable)
         arrays = dict(sorted(node.arrays()))
         if arrays and all(_dimension_names(array) is not None for array in arrays.values()):
-            from .cubes import cube_source, open_group
+            from .cubes import cube_source
 
-            dataset = open_group(node.store, node.path, node.metadata.zarr_format)
+            dataset = _as_stored(node)
             return cube_source(dataset, request, lambda name: ZarrArray(arrays[name]), title=title, origins=origins)
         return _zarr_group(arrays, request, title, origins)
     return _zarr_array(node, request, title, origins)
 
 
+def _as_it_is_now(node: Any) -> Any:
+    """Read a node's own metadata again. Consolidated metadata is a copy, which appending to an array leaves stale."""
+    options = {"store": node.store, "path": node.path, "mode": "r", "zarr_format": node.metadata.zarr_format}
+    if isinstance(node, zarr.Array):
+        return zarr.open_array(**options)
+    return zarr.open_group(**options, use_consolidated=False if _can_be_listed(node) else None)
+
+
+def _can_be_listed(group: Any) -> bool:
+    location = zarr_location(group)
+    return bool(group.store.supports_listing) and not (location and location.is_http)
+
+
+def _as_stored(group: Any) -> Any:
+    """Open a group with xarray, and decode nothing. Times are copied to the labels as they are, in any calendar."""
+    import xarray as xr
+
+    return xr.open_zarr(
+        group.store,
+        group=group.path or None,
+        chunks=None,
+        consolidated=False if _can_be_listed(group) else None,
+        mask_and_scale=False,
+        decode_times=False,
+        decode_timedelta=False,
+        zarr_format=group.metadata.zarr_format,
+    )
+
+
+def _attributes(array: Any) -> dict[str, Any]:
+    """Return an array's attributes as xarray reads them: in version 2, it keeps `_FillValue` as Zarr's fill value."""
+    attributes = dict(array.attrs)
+    if array.metadata.zarr_format == 2 and "_ARRAY_DIMENSIONS" in attributes and array.fill_value is not None:
+        attributes["_FillValue"] = array.fill_value
+    return attributes
+
+
 def _zarr_array(array: Any, request: Request, title: str, origins: list[Location]) -> Source:
-    dims, attributes = _dimension_names(array), dict(array.attrs)
+    dims, attributes = _dimension_names(array), _attributes(array)
     if dims and array.ndim > 1 and (array.ndim > 2 or "_FillValue" in attributes or "_ARRAY_DIMENSIONS" in attributes):
         # One variable of a cube: its coordinates are in the group around it.
         location = zarr_location(array)
@@ -55,10 +93,15 @@ def _zarr_array(array: Any, request: Request, title: str, origins: list[Location
                 array.store if array.path else zarr_store(location.parent),
                 path=array.path.rpartition("/")[0],
                 mode="r",
+                use_consolidated=None if location.is_http else False,
             )
             if all(_dimension_names(member) is not None for _, member in group.arrays()):
                 return zarr_source(group, replace(request, variable=location.name))
     axis = dims.index(request.feature_dim) if dims and request.feature_dim in dims else request.feature_dim
+    if dims and axis is None:
+        from .cubes import likely_feature_axis
+
+        axis = likely_feature_axis(dims)
     request = replace(request, feature_dim=axis)
     return plain_array(ZarrArray(array), request, title, attributes, origins=origins)
 
@@ -84,6 +127,6 @@ def _zarr_group(arrays: dict[str, Any], request: Request, title: str, origins: l
             raise DataError(f"{title} has no dimension names, so pass {listing(carry)} as an array.")
         return _zarr_group(arrays, Request(columns, nodata=request.nodata), title, origins)
 
-    encodings = [CFEncoding.of(arrays[name].attrs, request.nodata, arrays[name].dtype) for name in wanted]
+    encodings = [CFEncoding.of(_attributes(arrays[name]), request.nodata, arrays[name].dtype) for name in wanted]
     stored = [ZarrArray(arrays[name]) for name in wanted]
     return array_source(stored, None, encodings, names=wanted, title=title, origins=origins, reopen=reopen)

@@ -99,27 +99,24 @@ def _rescale(values: Array, offset: Array, factor: Array, out: Array) -> None:
             target[i] = (source[i] - offset[i]) * factor[i]
 
 
-def unpack(stored: Array, nodata: Array, scale: float, offset: float, dtype: Any) -> Array:
-    """Return stored * scale + offset, with NaN for the values in `nodata`, in the same memory order."""
+def unpack(stored: Array, nodata: Array, valid: tuple[float, float], scale: float, offset: float, dtype: Any) -> Array:
+    """Return stored * scale + offset in the same memory order, with NaN for `nodata` and outside the `valid` range."""
     order: Any = "F" if stored.ndim == 2 and stored.strides[0] < stored.strides[1] else "C"
     out = np.empty(stored.shape, dtype, order)
-    _unpack(
-        frozen(stored.ravel(order)),
-        nodata.astype(dtype),
-        out.dtype.type(scale),
-        out.dtype.type(offset),
-        out.ravel(order),
-    )
+    with np.errstate(over="ignore"):
+        low, high, scale, offset = np.array([*valid, scale, offset]).astype(dtype)
+        _unpack(frozen(stored.ravel(order)), nodata.astype(dtype), low, high, scale, offset, out.ravel(order))
     return out
 
 
 @kernel
-def _unpack(stored: Array, nodata: Array, scale: float, offset: float, out: Array) -> None:
+def _unpack(stored: Array, nodata: Array, low: float, high: float, scale: float, offset: float, out: Array) -> None:
     gap = out.dtype.type(np.nan)
     first = nodata[0] if len(nodata) else gap
     for i in range(len(out)):
         value = out.dtype.type(stored[i])
-        out[i] = gap if value == first else value * scale + offset
+        is_gap = (value == first) | (value < low) | (value > high)
+        out[i] = gap if is_gap else value * scale + offset
     for marker in nodata[1:]:
         for i in range(len(out)):
             out[i] = gap if out.dtype.type(stored[i]) == marker else out[i]
