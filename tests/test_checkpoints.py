@@ -1,3 +1,5 @@
+import os
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -5,6 +7,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 import zarr
 from helpers import blobs, counted, run_cli, to_parquet, to_zarr
 
@@ -98,7 +101,7 @@ def test_a_mapper_carries_the_credentials_of_a_checkpoint(s3):
     bucket, options, fs = s3
     first, second = (dc.KMeans(4).fit(X, checkpoint=fsspec.get_mapper(f"{bucket}/saved", **options)) for _ in range(2))
     assert first.seed_ == second.seed_
-    assert len(fs.find(f"{bucket}/saved")) == 1 + first.n_passes_
+    assert len(fs.find(f"{bucket}/saved")) == 2 + first.n_passes_  # The manifest and the checksum.
 
 
 def test_the_command_line_resumes_on_s3(capsys, tmp_path, s3, interrupt, monkeypatch):
@@ -117,3 +120,101 @@ def test_the_command_line_resumes_on_s3(capsys, tmp_path, s3, interrupt, monkeyp
     np.testing.assert_array_equal(
         zarr.open_array(f"{bucket}/run/labels.zarr")[:], dc.load(f"{bucket}/run/model.npz").predict(X)
     )
+
+
+def linked(path, rows):
+    """A folder of links, whose targets are rewritten."""
+    to_parquet(path / "real", pd.DataFrame(rows, columns=list("abc")), 3)
+    if not (path / "links").exists():
+        (path / "links").mkdir()
+        for file in (path / "real").iterdir():
+            (path / "links" / file.name).symlink_to(file)
+    return path / "links"
+
+
+def cube(path, rows):
+    xr.Dataset({"v": (("row", "feature"), rows)}).chunk(row=9000).to_zarr(path, mode="w", consolidated=False)
+    return xr.open_zarr(path, consolidated=False)["v"]
+
+
+def unlisted(path, rows):
+    """A store that has no listing of files, as Icechunk's has none."""
+    store = zarr.storage.WrapperStore(zarr.storage.LocalStore(to_zarr(path, rows, (9000, 3), overwrite=True)))
+    return zarr.open_array(store, mode="r")
+
+
+INDIRECT = {
+    "links": linked,
+    "pattern": lambda path, rows: dd.read_parquet(f"{linked(path, rows)}/*.parquet"),
+    "xarray": cube,
+    "no listing": unlisted,
+    "masked": lambda path, rows: np.ma.masked_equal(rows, 0) if rows is CHANGED else CHANGED,
+}
+
+
+@pytest.mark.parametrize("form", INDIRECT)
+def test_a_change_that_no_name_shows_is_refused(form, tmp_path):
+    dc.KMeans(4).fit(INDIRECT[form](tmp_path / "x", X), checkpoint=tmp_path / "checkpoint")
+    with pytest.raises(dc.CheckpointError, match="other data"):
+        dc.KMeans(4).fit(INDIRECT[form](tmp_path / "x", CHANGED), checkpoint=tmp_path / "checkpoint")
+
+
+def test_a_change_behind_http_is_refused(tmp_path, http):
+    def fit(rows):
+        np.save(tmp_path / "x.npy", rows)
+        os.utime(tmp_path / "x.npy", (0, 0))  # The server's ETag is made of the size and this time.
+        return dc.KMeans(4).fit(f"{http}/x.npy", checkpoint=tmp_path / "checkpoint")
+
+    assert fit(X).seed_ == fit(X).seed_
+    with pytest.raises(dc.CheckpointError, match="other data"):
+        fit(CHANGED)
+
+
+def test_an_edited_computation_is_refused(tmp_path):
+    array = da.from_zarr(to_zarr(tmp_path / "x", np.where(CHANGED == 0, 1000, X), (9000, 3)))
+    frame = dd.from_dask_array(array, columns=list("abc"))
+    edits = [(array.clip(max=500), array.clip(max=400)), (frame[frame.a < 2000], frame[frame.a < 500])]
+    for i, (before, after) in enumerate(edits):
+        dc.KMeans(4).fit(before, checkpoint=tmp_path / str(i))
+        dataset = dc.open(after)
+        with pytest.raises(dc.CheckpointError, match="other data"):
+            dc.KMeans(4).fit(dataset, checkpoint=tmp_path / str(i))
+        assert dc.KMeans(4).fit(dataset).cluster_sizes_.sum() == len(after)
+
+
+@pytest.mark.parametrize("form", ["parquet", "zarr", "frame"])
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_other_nodata_is_other_data(form, tmp_path):
+    data = FORMS[form](tmp_path / "x", CHANGED)
+    dc.KMeans(4).fit(data, checkpoint=tmp_path / "checkpoint")
+    with pytest.raises(dc.CheckpointError, match="other data"):
+        dc.KMeans(4).fit(dc.open(data, nodata=0), checkpoint=tmp_path / "checkpoint")
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_resuming_a_dask_collection_costs_one_verifying_read(tmp_path, as_frame):
+    array, store = counted(tmp_path / "x", X, (9000, 3))
+    lazy = dd.from_dask_array(da.from_zarr(array)) if as_frame else da.from_zarr(array)
+    with dask.config.set({"daskclust.keep-share": 0}):
+        first = dc.KMeans(4).fit(lazy, checkpoint=tmp_path / "checkpoint")
+        assert store.reads == first.n_passes_
+        again = dc.KMeans(4).fit(lazy, checkpoint=tmp_path / "checkpoint")
+    assert (store.reads, again.n_passes_) == (first.n_passes_ + 1, first.n_passes_)
+    np.testing.assert_array_equal(again.cluster_centers_, first.cluster_centers_)
+
+
+@pytest.mark.parametrize("text", ["{}", "", "[1]", '{"format": 2, "seed": "x", "identity": {}}', '{"epoch": 3}'])
+def test_a_damaged_manifest_gets_one_line_and_is_left_alone(capsys, tmp_path, text):
+    manifest = tmp_path / "run/.checkpoint/checkpoint.json"
+    manifest.parent.mkdir(parents=True)
+    manifest.write_text(text)
+    with pytest.raises(dc.CheckpointError, match="damaged"):
+        dc.KMeans(4).fit(X, checkpoint=manifest.parent)
+    data = to_zarr(tmp_path / "x", X, (9000, 3))
+    status, _, notes = run_cli(capsys, "fit", data, "-k", 4, "--out", tmp_path / "run", "--overwrite")
+    assert (status, "damaged" in notes.splitlines()[-1], manifest.read_text()) == (1, True, text)
+
+
+def test_a_checkpoint_is_private(tmp_path):
+    dc.KMeans(4).fit(X, checkpoint=tmp_path)
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}

@@ -22,13 +22,18 @@ def test_models_of_format_1(name):
     assert model.score(X) == pytest.approx(wanted["score"])
 
 
-def test_a_checkpoint_of_format_1(tmp_path):
-    shutil.copytree(STORED / "1/checkpoint", tmp_path / "checkpoint")
-    before = {file: file.stat().st_mtime_ns for file in tmp_path.glob("checkpoint/*")}
-    model = dc.KMeans(3).fit(X, checkpoint=tmp_path / "checkpoint")
-    assert model.seed_ == json.loads((STORED / "1/checkpoint/checkpoint.json").read_text())["seed"]
-    assert {file: file.stat().st_mtime_ns for file in tmp_path.glob("checkpoint/*")} == before  # It was replayed.
-    assert model.inertia_ == pytest.approx(78.85144)
+def test_a_checkpoint_of_format_1_keeps_its_seed(tmp_path):
+    checkpoint = shutil.copytree(STORED / "1/checkpoint", tmp_path / "checkpoint")
+    seed = json.loads((checkpoint / "checkpoint.json").read_text())["seed"]
+    with pytest.raises(dc.CheckpointError, match="other parameters"):
+        dc.KMeans(4).fit(X, checkpoint=checkpoint)
+    model = dc.KMeans(3).fit(X, checkpoint=checkpoint)
+    assert (model.seed_, model.inertia_) == (seed, pytest.approx(78.85144))
+
+
+def test_passes_of_format_1_are_not_taken_on_trust(tmp_path):
+    checkpoint = shutil.copytree(STORED / "1/checkpoint", tmp_path / "checkpoint")
+    assert dc.KMeans(3).fit(2 * X, checkpoint=checkpoint).inertia_ == pytest.approx(4 * 78.85144)
 
 
 def test_newer_and_damaged_models_are_refused(tmp_path):

@@ -1,25 +1,41 @@
 """Checkpoints: a journal of merged results. Resuming replays them through the algorithm, which cannot tell."""
 
 import json
-from collections.abc import Callable
+import re
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from . import archive
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "checkpoint.json"
+_ENTRY = re.compile(r"pass-[0-9a-f]{32}\.npz")
 
 
 class CheckpointError(ValueError):
-    """A checkpoint belongs to other data or other parameters."""
+    """A checkpoint belongs to other data or other parameters, or is damaged."""
+
+
+class OtherJobError(CheckpointError):
+    """A checkpoint is whole, and belongs to other data or other parameters."""
 
 
 class Folder(Protocol):
+    def names(self) -> list[str]: ...
+
     def read(self, name: str) -> bytes | None: ...
 
     def write(self, name: str, data: bytes) -> None:
         """Store a file whole or not at all."""
+
+    def delete(self, names: list[str]) -> None: ...
+
+
+class _Manifest(NamedTuple):
+    format: int
+    seed: int
+    identity: dict[str, str]
+    passes: list[str]  # Each is recorded here before it is written, and no other file is ever deleted.
 
 
 class Journal:
@@ -27,38 +43,69 @@ class Journal:
 
     def __init__(self, folder: Folder, identity: dict[str, str], seed: int) -> None:
         self._folder, self.replayed = folder, 0
-        self._manifest = {"format": FORMAT, "seed": seed, "identity": identity}
-        stored = folder.read(MANIFEST)
-        self._is_resumed = self._has_manifest = stored is not None
-        if stored is not None:
-            self._manifest = json.loads(stored)
-            if self._manifest["format"] > FORMAT:
-                raise CheckpointError(
-                    f"The checkpoint in {folder} was written by a newer daskclust. Upgrade to resume."
-                )
-            other = [what for what, value in identity.items() if self._manifest["identity"].get(what) != value]
-            if other:
-                raise CheckpointError(
-                    f"The checkpoint in {folder} was made with other {' and '.join(other)}. "
-                    "Delete it, or use another folder, to start again."
-                )
+        stored = _read_manifest(folder)
+        if stored is None:
+            self._manifest = _Manifest(FORMAT, seed, identity, [])
+            return
+        # Format 1 left options, masks and the targets of links out of the data's identity, so that proves nothing.
+        # Its passes have names that are never asked for, and so are computed again.
+        compared = ["parameters"] if stored.format == 1 else identity
+        if other := [what for what in compared if stored.identity.get(what) != identity[what]]:
+            raise self.other_job(" and ".join(other))
+        self._manifest = stored._replace(format=FORMAT, identity=identity)
 
     @property
     def seed(self) -> int:
-        return int(self._manifest["seed"])  # type: ignore[call-overload]
+        return self._manifest.seed
 
-    def recall(self, question: Any, compute: Callable[[], Any]) -> Any:
-        """Return the stored result that answers `question`. If there is none, compute one and store it."""
-        # The same run asks something else only where rounding differs, as on another type of CPU.
-        name = f"pass-{archive.digest(question)[:32]}.npz"
-        if self._is_resumed and (stored := self._folder.read(name)):
+    def other_job(self, what: str) -> OtherJobError:
+        return OtherJobError(
+            f"The checkpoint in {self._folder} was made with other {what}. "
+            "Delete it, or use another folder, to start again."
+        )
+
+    def read(self, key: Any) -> Any:
+        """Return the result that was stored under a key, or None."""
+        name = _name_of(key)
+        if name in self._manifest.passes and (stored := self._folder.read(name)):
             with suppress(*archive.DAMAGE):  # A damaged result can be computed again.
-                result = archive.loads(stored)
-                self.replayed += 1
-                return result
-        result = compute()
-        if not self._has_manifest:
-            self._folder.write(MANIFEST, json.dumps(self._manifest).encode())
-            self._has_manifest = True
+                return archive.loads(stored)
+        return None
+
+    def write(self, key: Any, result: Any) -> None:
+        name = _name_of(key)
+        if name not in self._manifest.passes:
+            self._manifest.passes.append(name)
+            self._folder.write(MANIFEST, json.dumps(self._manifest._asdict()).encode())
         self._folder.write(name, archive.dumps(result))
-        return result
+
+
+def remove_checkpoint(folder: Folder) -> None:
+    """Delete the files that a checkpoint has recorded, and last of all that record."""
+    stored = _read_manifest(folder)
+    folder.delete([] if stored is None else stored.passes)
+    folder.delete([MANIFEST])
+
+
+def _name_of(key: Any) -> str:
+    return f"pass-{archive.digest(key)[:32]}.npz"
+
+
+def _read_manifest(folder: Folder) -> _Manifest | None:
+    text = folder.read(MANIFEST)
+    if text is None:
+        return None
+    try:
+        stored = json.loads(text)
+    except ValueError:
+        stored = None
+    match stored:
+        case {"format": int(version), "seed": _, "identity": _} if version > FORMAT:
+            raise CheckpointError(f"The checkpoint in {folder} was written by a newer daskclust. Upgrade to resume.")
+        case {"format": 1, "seed": int(seed), "identity": dict(identity)} if seed >= 0:
+            return _Manifest(1, seed, identity, list(filter(_ENTRY.fullmatch, folder.names())))
+        case {"format": 2, "seed": int(seed), "identity": dict(identity), "passes": list(names)} if seed >= 0:
+            return _Manifest(2, seed, identity, [name for name in map(str, names) if _ENTRY.fullmatch(name)])
+    raise CheckpointError(
+        f"{folder}/{MANIFEST} is damaged, or was not written by daskclust. Delete it, or use another folder."
+    )

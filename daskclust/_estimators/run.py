@@ -18,6 +18,7 @@ from .._core.space import Space, within
 from .._core.statistic import Algorithm, R
 from .._execution.scan import Scan
 from .._io.location import Location
+from .._io.outputs.checkpoint import CheckpointFolder
 from .._io.outputs.output import refuse_overlap
 from .._io.source import Source
 from .parameters import seed_of
@@ -104,7 +105,9 @@ def start_run(
             refuse_overlap(folder / "checkpoint.json", source.origins)
             given = random_state if isinstance(random_state, int | np.integer) else None
             journal = Journal(
-                folder, {"data": scan.fingerprint(), "parameters": archive.digest([question, given])}, seed
+                CheckpointFolder(folder),
+                {"data": scan.identity.digest, "parameters": archive.digest([question, given])},
+                seed,
             )
             seed = journal.seed
         yield Run(scan, Driver(scan, fewest, journal), seed, weights is not None, space, journal)

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 import dask
 import numpy as np
-from dask.task_spec import DataNode, Task, TaskRef
-from dask.tokenize import tokenize
+from dask.task_spec import Task, TaskRef
 
 from .._core.errors import DataError
 from .._core.statistic import merge_tree
@@ -96,23 +95,3 @@ def thumbnail(labels: Any, most: int) -> Any:
     step = max(-(-max(labels.shape[-2:]) // most), 1)
     small = np.asarray(labels[(0,) * (len(labels.shape) - 2) + (slice(None, None, step),) * 2])
     return np.nan_to_num(small, nan=-1).astype(np.int64)
-
-
-def fingerprint_of(values: Any) -> Any:
-    """Return the values, or for a lazy array as much as can be known without reading it all."""
-    if isinstance(values, np.ndarray):
-        return np.ma.filled(values, 0)
-    return [repr(values.shape), probe(values), held_data(values)]
-
-
-def held_data(collection: Any) -> list[str]:
-    """Hash the arrays and frames that the graph of a Dask collection holds."""
-    nodes = (node.value if isinstance(node, DataNode) else node for node in collection.__dask_graph__().values())
-    return sorted(tokenize(node) for node in nodes if isinstance(node, np.ndarray) or hasattr(node, "iloc"))
-
-
-def probe(collection: Any) -> list[Any]:
-    """Compute the first, middle and last chunks of a Dask collection, whose name says nothing of its contents."""
-    graph, references = collection_payloads(collection)
-    keys = list(dict.fromkeys(references[i].key for i in (0, len(references) // 2, -1)))
-    return list(current_get()(graph, keys))

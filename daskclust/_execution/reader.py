@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.block import Block
-from .._core.errors import DataError
+from .._core.errors import ChangedError, DataError
+from .._io.snapshot import verify
 from .._io.source import Decoder, Region
 from .._kernels.jit import Array
 
@@ -33,10 +34,23 @@ class Reader:
     shape: tuple[int, ...] | None
     weight: str = WEIGHT
 
-    def stream(self, parts: Sequence[Part]) -> Iterator[Iterator[Block]]:
-        """Yield the blocks of each part in turn. On a network, the next parts are fetched meanwhile."""
-        streams = map(self.blocks, parts)
-        if not self.decoder.remote or len(parts) == 1:
+    def blocks(self, part: Part) -> Iterator[Block]:
+        """Yield the blocks of a part. Before the last is left, its files are known to be unchanged."""
+        yield from self._decoded(part)
+        self._verify([part])
+
+    def each_part(self, parts: Sequence[Part]) -> Iterator[Iterator[Block]]:
+        """Yield the `blocks` of each part in turn."""
+        return self._prefetched([self.blocks(part) for part in parts])
+
+    def all_parts(self, parts: Sequence[Part]) -> Iterator[Iterator[Block]]:
+        """As `each_part`, but files are checked together at the end, which on a network takes one round trip."""
+        yield from self._prefetched([self._decoded(part) for part in parts])
+        self._verify(parts)
+
+    def _prefetched(self, streams: list[Iterator[Block]]) -> Iterator[Iterator[Block]]:
+        """On a network, fetch the next parts while one is worked on."""
+        if not self.decoder.remote or len(streams) == 1:
             yield from streams
             return
         with ThreadPoolExecutor(_READS_IN_FLIGHT, "daskclust-read") as pool:
@@ -48,7 +62,17 @@ class Reader:
                 waiting.extend(islice(started, 1))
                 yield ready
 
-    def blocks(self, part: Part) -> Iterator[Block]:
+    def _verify(self, parts: Sequence[Part]) -> None:
+        verify(snapshot for part in parts for snapshot in self.decoder.snapshots(part.payload))
+
+    def _decoded(self, part: Part) -> Iterator[Block]:
+        try:
+            yield from self._numbered(part)
+        except (DataError, FileNotFoundError):
+            self._verify([part])  # If a file has changed, that is the cause.
+            raise
+
+    def _numbered(self, part: Part) -> Iterator[Block]:
         rows = self._row_numbers(part.region)
         extras = {name: np.ravel(array) for name, array in part.extras.items()}
         start = 0
@@ -61,7 +85,7 @@ class Reader:
                 others = slab.columns | {name: array[span] for name, array in extras.items()}
                 yield Block(slab.values, rows[span], _as_weights(others.pop(self.weight, None)), others)
         if part.region is not None and start != len(rows):
-            raise DataError(
+            raise ChangedError(
                 f"Part {part.number} of the input no longer has the {len(rows):,} rows that it declared. "
                 "If the data has changed, open it again."
             )

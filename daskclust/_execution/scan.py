@@ -1,23 +1,23 @@
 """Passes over a source: the dataset that the driver reduces statistics on."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._core import archive
 from .._core.block import Block
-from .._core.driver import Counted, Pass
+from .._core.checksum import checksum
 from .._core.errors import DataError
+from .._core.passes import Counted, Identity, Pass
 from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
-from .._io.snapshot import Snapshot
 from .._io.source import Source, regions
 from .._kernels.jit import Array
-from .per_row import as_per_row, fingerprint_of, held_data, split_like
+from .per_row import as_per_row, split_like
 from .preflight import cluster_faults
 from .reader import WEIGHT, Part, Reader
 from .scheduler import Scheduler, local_threads
@@ -80,12 +80,33 @@ class Scan:
             future.release()  # A traceback would keep them alive, and with them the workers' memory and tasks.
         self._exit.__exit__(*error)
 
-    def fingerprint(self) -> str:
-        sides = [fingerprint_of(values) for values in self._sides.values()]
-        source, inputs = self.source, []
-        if source.collection is not None:
-            inputs = [held_data(source.collection), *(Snapshot.of(origin).identity for origin in source.origins)]
-        return archive.digest([source.fingerprint(), source.features.names, self._weight, sides, *inputs])
+    @cached_property
+    def identity(self) -> Identity:
+        source = self.source.identity()
+        sides = {
+            name: checksum(values) if isinstance(values, np.ndarray) else None for name, values in self._sides.items()
+        }
+        digest = archive.digest([source, self.source.features.names, self._weight, sides])
+        return Identity(digest, is_proof=source is not None and None not in sides.values())
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether every read should give the same rows in the same order. A Dask collection's may be shuffled."""
+        return self.source.collection is None
+
+    def _verify_files_read_by_dask(self) -> None:
+        for snapshot in self.source.read_by_dask:
+            snapshot.verify_by_listing()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Our own tasks check their files. Those of a Dask collection are checked from here, after each pass."""
+        try:
+            yield
+        except Exception:
+            self._verify_files_read_by_dask()  # If a file has changed, that is the cause.
+            raise
+        self._verify_files_read_by_dask()
 
     @property
     def lengths(self) -> Any:
@@ -146,10 +167,15 @@ class Scan:
         """Call `function` on the unscreened blocks of each part, and return its small results in order."""
         graph, parts = self._parts()
         groups = self.scheduler.groups([part for part in parts if not skip(part)])
-        results = self.scheduler.map(title, partial(_each, self._reader(), function), groups, graph, advance)
+        with self._reading():
+            results = self.scheduler.map(title, partial(_each, self._reader(), function), groups, graph, advance)
         return [result for group in results for result in group]
 
     def reduce(self, job: Pass, advance: Advance) -> Counted:
+        with self._reading() if self._kept is None else nullcontext():
+            return self._reduce(job, advance)
+
+    def _reduce(self, job: Pass, advance: Advance) -> Counted:
         title, scheduler = job.statistic.title, self.scheduler
         if self._kept is None:
             graph, parts = self._parts()
@@ -169,7 +195,7 @@ Screened = Iterator[Iterator[tuple[Census, Block]]]
 
 
 def _screened(reader: Reader, screening: Screening, parts: list[Part]) -> Screened:
-    return (map(screening.clean, blocks) for blocks in reader.stream(parts))
+    return (map(screening.clean, blocks) for blocks in reader.all_parts(parts))
 
 
 def _stream(screened: Callable[[list[Part]], Screened], job: Pass, parts: list[Part]) -> Counted:
@@ -202,7 +228,7 @@ def _read_and_keep(screened: Callable[[list[Part]], Screened], parts: list[Part]
 
 
 def _each(reader: Reader, function: Callable[[Part, Iterator[Block]], T], parts: list[Part]) -> list[T]:
-    return [function(part, blocks) for blocks, part in zip(reader.stream(parts), parts)]
+    return [function(part, blocks) for blocks, part in zip(reader.each_part(parts), parts)]
 
 
 def _length(part: Part, blocks: Iterator[Block]) -> int:

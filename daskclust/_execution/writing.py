@@ -48,7 +48,9 @@ def stage_labels(
         with Scan(source) as scan:
             names = [column.name for column in columns]
             folder = output.staging(
-                archive.digest([model, scan.fingerprint(), names, list(keep)]) if model else uuid.uuid4().hex
+                archive.digest([model, scan.identity.digest, names, list(keep)])
+                if model and scan.identity.is_proof
+                else uuid.uuid4().hex
             )
             created = [parent for parent in _parents(folder) if not parent.exists()] if folder.is_local else []
             try:

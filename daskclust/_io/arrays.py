@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._core.block import block_rows
 from .._core.errors import DataError, listing
-from .._execution.per_row import probe
 from .._kernels.interleave import interleave
 from .._kernels.jit import Array
 from .cf import PLAIN, CFEncoding
 from .location import Location
+from .snapshot import Snapshot
 from .source import (
     Chunks,
     Decoder,
@@ -34,6 +34,13 @@ _PART_BYTES = 8 << 20  # Small stored chunks are read this many at a time.
 _LARGEST_PART = 128 << 20
 
 
+class Window(NamedTuple):
+    """A region of the rows of some stored arrays, with the files that hold it in each."""
+
+    region: Region
+    snapshots: list[Snapshot | None]
+
+
 @dataclass(frozen=True)
 class ArrayDecoder(Decoder):
     """Decodes either one array with its features on `axis`, or (if that is None) one array for each feature."""
@@ -42,7 +49,7 @@ class ArrayDecoder(Decoder):
     axis: int | None
     encodings: tuple[CFEncoding, ...]  # one for each array, or for each feature of a single one
     picked: tuple[int, ...] | None = None  # the features to use, if not all
-    stored: tuple[Any, ...] = ()  # If given, a payload is a region of these, and not the arrays themselves.
+    stored: tuple[StoredArray, ...] = ()  # If given, a payload is a window on these, and not the arrays themselves.
 
     @property
     def remote(self) -> bool:  # type: ignore[override]
@@ -50,7 +57,10 @@ class ArrayDecoder(Decoder):
 
     def __call__(self, payload: Any, first_row: int | None) -> Iterator[Slab]:
         if self.stored:
-            payload = [array.read(self.index(payload)) for array in self.stored]
+            payload = [
+                array.read(self.index(payload.region), expected)
+                for array, expected in zip(self.stored, payload.snapshots)
+            ]
         arrays = payload if isinstance(payload, list) else [payload]
         if hasattr(arrays[0], "nnz"):
             raise DataError("Sparse input is not supported. Make it dense, or reduce its dimension first.")
@@ -65,6 +75,12 @@ class ArrayDecoder(Decoder):
             values = self.encodings[0].apply(table[:, span], self.dtype)
             by_column = values.strides[1] < values.strides[0]
             yield Slab(interleave(values, self.dtype) if by_column else np.require(values.T, None, ["C", "A"]), {})
+
+    def window(self, region: Region) -> Window:
+        return Window(region, [array.snapshot_of(self.index(region)) for array in self.stored])
+
+    def snapshots(self, payload: Any) -> list[Snapshot]:
+        return list(filter(None, payload.snapshots)) if self.stored else []
 
     def _by_feature(self, array: Array) -> Array:
         """Return a features x rows array, which is a view where possible."""
@@ -97,7 +113,7 @@ class ArraySource(Source):
             return collection_payloads(self.arrays[0])
         assert self.chunks is not None
         if self.decoder.stored:
-            return {}, regions(self.chunks)
+            return {}, [self.decoder.window(region) for region in regions(self.chunks)]
         return {}, [[array[self.decoder.index(region)] for array in self.arrays] for region in regions(self.chunks)]
 
     def choose(self, columns: Sequence[str] | None, carry: Sequence[str] = ()) -> Source:
@@ -120,12 +136,10 @@ class ArraySource(Source):
     def wrap(self, array: Any, name: str) -> Any:
         return array if self.grid is None else self.grid.wrap(array, name)
 
-    def fingerprint(self) -> Any:
-        if self.residence == "graph":
-            contents = [self.arrays[0].numblocks, *map(np.ma.getdata, probe(self.arrays[0]))]
-        else:
-            contents = [array.fingerprint() if self.decoder.stored else np.ma.filled(array, 0) for array in self.arrays]
-        return [contents, self.decoder.axis, self.decoder.encodings, self.decoder.picked]
+    def identity(self) -> Any:
+        decoder = self.decoder
+        files = [array.snapshot and array.snapshot.identity for array in decoder.stored]
+        return [files, decoder.axis, decoder.encodings, decoder.picked, self.chunks] if files and all(files) else None
 
     @property
     def is_free_to_keep(self) -> bool:

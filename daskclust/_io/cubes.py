@@ -43,10 +43,8 @@ def cube_source(
         axis = _feature_axis(first, feature_dim)
         picked, names = _bands(first, axis, columns, details["title"])
     variables = [dataset[name].variable for name in chosen]
-    if stored and all(each.dims == first.dims for each in variables):
-        arrays = [stored(name) for name in chosen]
-    else:
-        arrays = [_data(each, first) for each in variables]
+    is_direct = all(each.dims == first.dims for each in variables)
+    arrays = [stored(name) if stored and is_direct else _data(each, first) for name, each in zip(chosen, variables)]
     dims = tuple(dim for i, dim in enumerate(first.dims) if i != axis)
     if not dims:
         raise DataError(f"{details['title']} has features, but no other dimension to hold the rows.")
@@ -63,6 +61,10 @@ def cube_source(
         for name in dataset.data_vars
         if name not in chosen and dataset[name].ndim
     }
+    read_by_dask = details.get("read_by_dask", [])
+    if stored:  # xarray reads the variables beside the rows, and those that must be broadcast.
+        through_xarray = [*carry, *(() if is_direct else chosen)]
+        read_by_dask = list(filter(None, (stored(name).snapshot for name in through_xarray)))
     return array_source(
         arrays,
         axis,
@@ -72,7 +74,7 @@ def cube_source(
         grid=grid,
         reopen=reopen,
         left_out=unused,
-        **details,
+        **details | {"read_by_dask": read_by_dask},
     )
 
 

@@ -5,8 +5,10 @@ import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +21,8 @@ from .retries import unreadable, with_retries
 T = TypeVar("T")
 R = TypeVar("R")
 
-PRIVATE = 0o600
+PRIVATE, SHARED = 0o600, 0o666
+_TEMPORARY = re.compile(r"(^|/)\.([^/]+)\.[0-9a-f]{32}\.partial$")
 _REQUESTS_IN_FLIGHT = 32
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "created", "Last-Modified")
 _CHAIN = re.compile(r"::\w+://")  # fsspec's "simplecache::s3://bucket". Any other "::" is part of a name.
@@ -178,18 +181,38 @@ class Location:
         if self.exists():
             self.fs.rm(self.path, recursive=True)
 
-    def write(self, name: str, data: bytes) -> None:
-        """Store a file whole or not at all."""
-        if not self.is_local:
-            self.fs.pipe_file((self / name).path, data)  # An object appears only once it is complete.
+    def write(self, name: str, data: bytes, mode: int = SHARED) -> None:
+        """Store a file in this folder, whole or not at all. On a disk it gets `mode`, less the user's umask."""
+        file = self / name
+        if not self.is_local:  # An object appears only once it is complete.
+            with_retries(lambda: self.fs.pipe_file(file.path, data), file.unwritable)
             return
-        os.makedirs(self.path or "/", exist_ok=True)
+        os.makedirs(self.path, exist_ok=True)
         temporary = (self / f".{name}.{uuid.uuid4().hex}.partial").path
-        with open(temporary, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, (self / name).path)
+        try:
+            with open(temporary, "xb", opener=partial(os.open, mode=mode)) as opened:
+                opened.write(data)
+                opened.flush()
+                os.fsync(opened.fileno())
+            os.replace(temporary, file.path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise
+
+    def delete(self, names: Iterable[str]) -> None:
+        """Delete files below this folder, by their literal names. fsspec's own `rm` would expand wildcards."""
+
+        def delete_one(file: Location) -> None:
+            with suppress(FileNotFoundError):
+                with_retries(lambda: self.fs.rm_file(file.path), file.unwritable)
+
+        self.map(delete_one, [self / name for name in names])
+
+
+def written_name(name: str) -> str:
+    """Return the name of a file, or for the temporary file of a write that was killed, the name that it was to get."""
+    return _TEMPORARY.sub(r"\1\2", name)
 
 
 def _local_stamp(path: str) -> Stamp | None:

@@ -16,23 +16,40 @@ class Snapshot:
     @classmethod
     def of(cls, location: Location) -> "Snapshot":
         """Take a snapshot of a file, or of all that a folder holds."""
-        return cls(location, {location.path: location.stamp()} if location.is_file() else location.files())
+        return cls(
+            location,
+            {location.path: location.stamp()} if location.is_file() else dict(sorted(location.files().items())),
+        )
 
     def only(self, paths: Iterable[str]) -> "Snapshot":
         return Snapshot(self.root, {path: self.stamps.get(path) for path in paths})
 
     @property
+    def has_versions(self) -> bool:
+        return all(stamp.version is not None for stamp in self.stamps.values())
+
+    @property
     def identity(self) -> list[str] | None:
         """What proves that another snapshot is of the same data, or None if the storage's word is no proof."""
-        if self.root.is_http or any(stamp.version is None for stamp in self.stamps.values()):
+        if self.root.is_http or not self.has_versions:
             return None
-        return [f"{path} {stamp.size} {stamp.version}" for path, stamp in sorted(self.stamps.items())]
+        return [f"{path} {stamp.size} {stamp.version}" for path, stamp in self.stamps.items()]
 
     def verify_by_listing(self) -> None:
         """Check all the files of the root. On an object store this takes one request for a thousand."""
         now = Snapshot.of(self.root).stamps
         for path, stamp in self.stamps.items():
             _compare(self.root.at(path), stamp, now.get(path))
+
+
+def of_inputs(origins: Iterable[Location]) -> list[Snapshot]:
+    """Take snapshots of the stores that the tasks of a Dask collection read."""
+    snapshots = [Snapshot.of(origin) for origin in origins if not origin.is_http]
+    return [each.only(path for path in each.stamps if not _is_marker(path)) for each in snapshots]
+
+
+def _is_marker(path: str) -> bool:
+    return path.rpartition("/")[2].startswith("_")  # as _SUCCESS is
 
 
 def verify(snapshots: Iterable[Snapshot]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from .._core.errors import DataError, listing
 from .._kernels.jit import Array
 from .location import Location
+from .snapshot import Snapshot
 
 Chunks = tuple[tuple[int, ...], ...]
 Region = tuple[slice, ...]
@@ -60,6 +61,10 @@ class Decoder(ABC):
     def __call__(self, payload: Any, first_row: int | None) -> Iterator[Slab]:
         """Decode one part. `first_row` is for error messages."""
 
+    def snapshots(self, payload: Any) -> list[Snapshot]:
+        """Return the files that a part is read from, as they were when the source was opened."""
+        return []
+
 
 class Computed(NamedTuple):
     """Stands for the value of a key in a Dask graph."""
@@ -91,6 +96,7 @@ class Source(ABC):
     residence: Literal["storage", "graph", "memory"]
     eager: bool = False  # whether outputs are computed at once
     origins: Sequence[Location] = field(default_factory=tuple)  # what no output may touch
+    read_by_dask: Sequence[Snapshot] = ()  # files that tasks other than ours read for it
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are not features, and why
 
     @abstractmethod
@@ -102,8 +108,11 @@ class Source(ABC):
         """Return the same rows with these features, in this order, and with the columns `carry` beside them."""
 
     @abstractmethod
-    def fingerprint(self) -> Any:
-        """Return a value that changes when the data does."""
+    def identity(self) -> Any:
+        """Return the stamps of its files and every option that shapes its rows, or None if that is no proof.
+
+        Data with no identity is told from other data by checksums.
+        """
 
     @property
     def collection(self) -> Any:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._core.errors import DataError, listing
-from .._execution.per_row import probe
 from .columns import Schema, Selection
 from .location import Location
+from .snapshot import Snapshot
 from .source import (
     Chunks,
     Decoder,
@@ -26,18 +26,15 @@ class Table(ABC):
     eager = False
     nodata: Any = None
     origins: Sequence[Location] = ()
+    read_by_dask: Sequence[Snapshot] = ()
 
     @abstractmethod
     def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
         """Return a decoder, the lengths of the parts, and their payloads (a list, or a Dask collection)."""
 
-    def fingerprint(self, source: "TableSource") -> Any:
-        parts = source.parts if isinstance(source.parts, list) else probe(source.parts)
-        slabs = [slab for part in parts for slab in source.decoder(part, None)]
-        return [
-            [slab.values, *(column.to_numpy(zero_copy_only=False) for column in slab.columns.values())]
-            for slab in slabs
-        ]
+    def files_identity(self) -> Any:
+        """Return what proves that the table's files are the same, or None."""
+        return None
 
     def open(self, request: Request) -> "TableSource":
         request.refuse(f"a table such as {self.schema.title}", "variable", "feature_dim")
@@ -56,6 +53,7 @@ class Table(ABC):
             residence=self.residence,
             eager=self.eager,
             origins=self.origins,
+            read_by_dask=self.read_by_dask,
             left_out={
                 name: self.schema.why_not(name) or "not chosen" for name in self.schema.types if name not in chosen
             },
@@ -98,8 +96,9 @@ class TableSource(Source):
             self._variants[key] = self.table.source(columns or None, carry)
         return self._variants[key]
 
-    def fingerprint(self) -> Any:
-        return self.table.fingerprint(self)
+    def identity(self) -> Any:
+        files, selection = self.table.files_identity(), self.selection
+        return files and [files, selection.columns, list(selection.carried), selection.encoding, self.chunks]
 
     @property
     def identifiers(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import zarr
@@ -41,7 +42,8 @@ def zarr_source(node: Any, request: Request) -> Source:
             from .cubes import cube_source
 
             dataset = _as_stored(node)
-            return cube_source(dataset, request, lambda name: ZarrArray(arrays[name]), title=title, origins=origins)
+            stored = cache(lambda name: ZarrArray(arrays[name]))  # Each array keeps its first snapshot.
+            return cube_source(dataset, request, stored, title=title, origins=origins)
         return _zarr_group(arrays, request, title, origins)
     return _zarr_array(node, request, title, origins)
 
@@ -106,7 +108,13 @@ def _zarr_array(array: Any, request: Request, title: str, origins: list[Location
     return plain_array(ZarrArray(array), request, title, attributes, origins=origins)
 
 
-def _zarr_group(arrays: dict[str, Any], request: Request, title: str, origins: list[Location]) -> Source:
+def _zarr_group(
+    arrays: dict[str, Any],
+    request: Request,
+    title: str,
+    origins: list[Location],
+    stored: dict[str, ZarrArray] | None = None,
+) -> Source:
     """Describe arrays in a group that has no dimension names."""
     by_variable = request.variable is None and request.columns is not None
     wanted = list(request.columns or ()) if by_variable else [request.variable] if request.variable else []
@@ -122,11 +130,14 @@ def _zarr_group(arrays: dict[str, Any], request: Request, title: str, origins: l
     if len({arrays[name].shape for name in wanted}) > 1:
         raise DataError(f"The arrays {listing(wanted)} of {title} differ in shape.")
 
+    stored = {name: ZarrArray(arrays[name]) for name in wanted} | (stored or {})
+
     def reopen(columns: Sequence[str] | None, carry: Sequence[str]) -> Source:
         if carry:
             raise DataError(f"{title} has no dimension names, so pass {listing(carry)} as an array.")
-        return _zarr_group(arrays, Request(columns, nodata=request.nodata), title, origins)
+        return _zarr_group(arrays, Request(columns, nodata=request.nodata), title, origins, stored)
 
     encodings = [CFEncoding.of(_attributes(arrays[name]), request.nodata, arrays[name].dtype) for name in wanted]
-    stored = [ZarrArray(arrays[name]) for name in wanted]
-    return array_source(stored, None, encodings, names=wanted, title=title, origins=origins, reopen=reopen)
+    return array_source(
+        [stored[name] for name in wanted], None, encodings, names=wanted, title=title, origins=origins, reopen=reopen
+    )

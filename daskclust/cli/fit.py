@@ -6,7 +6,7 @@ from typing import Any
 
 import daskclust
 
-from .._core.journal import CheckpointError
+from .._core.journal import CheckpointError, OtherJobError
 from .._estimators.base import named
 from .._estimators.labelling import check_probability, kept_columns, stage
 from .._execution.cluster import scheduler_named
@@ -99,7 +99,7 @@ def run_fit(
 def _resuming(fit: Callable[[], Any], results: Results, overwrite: bool) -> Any:
     try:
         return fit()
-    except CheckpointError:
+    except OtherJobError:
         if not overwrite:
             raise CheckpointError(
                 f"{results.folder} holds the checkpoint of an interrupted run with other data or parameters. "

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._kernels.jit import Array
 from ..arrays import plain_array
+from ..snapshot import Snapshot
 from ..source import Request, Source
 from ..stored import Index, StoredArray
 from . import ObjectFormat
@@ -21,7 +22,7 @@ class SlicedArray(StoredArray):
         chunks = getattr(array, "chunks", None)
         self.chunks = chunks if isinstance(chunks, tuple) else (1,) * len(self.shape)
 
-    def read(self, index: Index) -> Array:
+    def read(self, index: Index, expected: Snapshot | None) -> Array:
         block = np.asanyarray(self._array[tuple(slice(None) if isinstance(span, list) else span for span in index)])
         return block[tuple(span if isinstance(span, list) else slice(None) for span in index)]
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..arrays import plain_array
 from ..location import Location
+from ..snapshot import of_inputs
 from ..source import Request, Source
 from . import ObjectFormat, instance_of
 
@@ -11,10 +12,11 @@ _is_zarr_array = instance_of("zarr", "Array")
 
 
 def _open(array: Any, request: Request) -> Source:
-    return plain_array(array, request, "the Dask array", origins=_zarr_inputs(array))
+    origins = zarr_inputs(array)
+    return plain_array(array, request, "the Dask array", origins=origins, read_by_dask=of_inputs(origins))
 
 
-def _zarr_inputs(array: Any) -> list[Location]:
+def zarr_inputs(array: Any) -> list[Location]:
     """Find the Zarr arrays that a Dask array reads. Each is the one value of a layer of its graph."""
     layers = getattr(array.__dask_graph__(), "layers", {}).values()
     held = [value for layer in layers if layer.is_materialized() and len(layer) == 1 for value in layer.values()]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..columns import Selection
 from ..location import Location
+from ..snapshot import of_inputs
 from ..source import Chunks, Decoder, Request, Slab, Source
 from ..tables import Table
 from . import ObjectFormat, instance_of
@@ -30,6 +31,7 @@ class DaskTable(Table):
         self.frame = frame
         self.schema = frame_schema(without_rows(frame), _TITLE, self._peek)
         self.origins = _local_parquet_inputs(frame)
+        self.read_by_dask = of_inputs(self.origins)
 
     def _peek(self, name: str) -> Iterator[Any]:
         frame = self._project([name]).optimize()

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,15 @@ from ..location import Location
 from ..retries import unreadable, with_retries
 from ..snapshot import Snapshot
 from ..source import Request, Source
-from ..stored import StoredArray
+from ..stored import Index, StoredArray
 from . import FileFormat, Files
 
 
 class NpyArray(StoredArray):
     """Read by byte ranges, which works on any file system and leaves no mapped pages behind."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
         self.location, self.remote = location, not location.is_local
         try:
             with location.fs.open(location.path, "rb") as file:
@@ -30,20 +30,18 @@ class NpyArray(StoredArray):
         except ValueError as error:
             raise DataError(unreadable(location, location.explain(error))) from None
         self.shape, self._fortran, self.dtype = header
-        if (
-            self.dtype.kind != "O"
-            and location.fs.size(location.path) < self._start + math.prod(self.shape) * self.dtype.itemsize
-        ):
+        size = snapshot.stamps[location.path].size
+        if self.dtype.kind != "O" and size < self._start + math.prod(self.shape) * self.dtype.itemsize:
             raise DataError(unreadable(location, "the file is shorter than its header says."))
         self.chunks = (1,) * len(self.shape)
 
-    def read(self, index: tuple[Any, ...]) -> Array:
+    def read(self, index: Index, expected: Snapshot | None) -> Array:
         return with_retries(lambda: self._read(index), self.location.unreadable)
 
     def landmark(self) -> Location:
         return self.location
 
-    def _read(self, index: tuple[Any, ...]) -> Array:
+    def _read(self, index: Index) -> Array:
         shape, index = (self.shape[::-1], index[::-1]) if self._fortran else (self.shape, index)
         picks = [
             range(length)[span] if isinstance(span, slice) else range(length) for span, length in zip(index, shape)
@@ -60,9 +58,6 @@ class NpyArray(StoredArray):
         out = out[tuple(span if isinstance(span, list) else slice(None) for span in index)]
         return out.T if self._fortran else out
 
-    def fingerprint(self) -> Any:
-        return Snapshot.of(self.location).identity
-
 
 def _open(files: Files, request: Request) -> Source:
     file, *others = files.locations
@@ -71,7 +66,7 @@ def _open(files: Files, request: Request) -> Source:
             f"{files.title} is {1 + len(others):,} .npy files, and daskclust reads only one. "
             "Save them as one Zarr array, or join them with dask.array.concatenate."
         )
-    return plain_array(NpyArray(file), request, str(file), origins=files.origins)
+    return plain_array(NpyArray(file, files.snapshot), request, str(file), origins=files.origins)
 
 
 FORMATS = [FileFormat("a .npy file", (".npy",), (b"\x93NUMPY",), _open)]

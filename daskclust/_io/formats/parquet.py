@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 
 from ..._core.errors import DataError
 from ..columns import Schema, Selection, is_number, is_vector, storage_type
-from ..location import Location
+from ..location import Location, Stamp
 from ..retries import stream_with_retries, with_retries
+from ..snapshot import Snapshot
 from ..source import Chunks, Decoder, Request, Slab, Source
-from ..tables import Table, TableSource, pandas_roles, schema_types
+from ..tables import Table, pandas_roles, schema_types
 from . import FileFormat, Files
 
 _LARGEST_PART = 64 << 20  # Decoded bytes, unless one row group is larger.
@@ -25,7 +26,7 @@ class Piece(NamedTuple):
     """Rows `start` to `stop` of some consecutive row groups of a file."""
 
     path: str
-    size: int
+    stamp: Stamp
     keys: dict[str, str | None]  # hive partition keys
     groups: range
     start: int
@@ -35,7 +36,7 @@ class Piece(NamedTuple):
 
 class _File(NamedTuple):
     path: str
-    size: int
+    stamp: Stamp
     keys: dict[str, str | None]
     group_rows: list[int]
     schema: Any
@@ -68,10 +69,13 @@ class ParquetDecoder(Decoder):
         file = self.root.at(payload.path)
         return stream_with_retries(lambda: self._slabs(file, payload, first_row or 0), file.unreadable)
 
+    def snapshots(self, payload: Piece) -> list[Snapshot]:
+        return [Snapshot(self.root, {payload.path: payload.stamp})]
+
     def _slabs(self, file: Location, piece: Piece, first_row: int) -> Iterator[Slab]:
         if piece.stop == piece.start:
             return
-        with _opened(file, piece.size, piece.is_large) as parquet:
+        with _opened(file, piece.stamp.size, piece.is_large) as parquet:
             present = set(parquet.schema_arrow.names)
             stored = [name for name in self.selection.needed if name in present]
             others = [name for name in self.selection.needed if name not in present]
@@ -102,10 +106,9 @@ class ParquetTable(Table):
 
         def describe(path: str) -> _File:
             file = self._root.at(path)
-            size = details[path].size
-            schema, rows = with_retries(lambda: _footer(file, size), file.unreadable)
+            schema, rows = with_retries(lambda: _footer(file, details[path].size), file.unreadable)
             schema = shared.setdefault(schema.serialize().to_pybytes(), schema)
-            return _File(path, size, given.hive_keys(file), rows, schema)
+            return _File(path, details[path], given.hive_keys(file), rows, schema)
 
         with ThreadPoolExecutor(4 if self._root.is_local else 32) as pool:
             files = list(pool.map(describe, details))
@@ -129,12 +132,12 @@ class ParquetTable(Table):
     def _peek(self, name: str) -> Iterator[Any]:
         for file in self._files:
             if name in file.schema.names and not pa.types.is_null(file.schema.field(name).type):
-                with _opened(self._root.at(file.path), file.size) as parquet:
+                with _opened(self._root.at(file.path), file.stamp.size) as parquet:
                     yield from (
                         batch.column(0) for batch in parquet.iter_batches(256, columns=[name], use_threads=False)
                     )
 
-    def fingerprint(self, source: TableSource) -> Any:
+    def files_identity(self) -> Any:
         return self._snapshot.identity
 
     def plan(self, selection: Selection) -> tuple[Decoder, Chunks, list[Piece]]:
