@@ -15,6 +15,7 @@ from .._io.arrays import array_source
 from .._io.cf import PLAIN
 from .._io.source import Source, regions
 from .._kernels.jit import Array
+from .per_row import is_dask_frame
 from .reader import Part, Reader, region_shape
 from .scheduler import local_threads
 
@@ -26,7 +27,7 @@ def map_rows(source: Source, function: RowMap) -> Any:
     apply = _Apply(_reader(source), function, function.dtype, function.width)
     if source.eager:
         return source.wrap(_at_once(source, apply), function.name)
-    if _is_frame(parts := source.collection):
+    if is_dask_frame(parts := source.collection):
         from .._io.formats.dask_frame import without_rows
 
         on_frame = _OnFrame(Reader(source.decoder, None), function, function.dtype, function.width)
@@ -47,7 +48,7 @@ def map_rows(source: Source, function: RowMap) -> Any:
 def features(source: Source) -> Any:
     """Return a Dask array of the decoded values, with the features last."""
     apply = _Apply(_reader(source), _values, source.features.dtype, source.features.count)
-    return _frame_features(source, apply) if _is_frame(source.collection) else _lazily(source, apply, "features")
+    return _frame_features(source, apply) if is_dask_frame(source.collection) else _lazily(source, apply, "features")
 
 
 def in_memory(source: Source) -> Array:
@@ -120,13 +121,9 @@ def _at_once(source: Source, apply: _Apply) -> Array:
     with threads(local_threads()):
         thread_map(
             fill,
-            [Part(i, *pair, {}) for i, pair in enumerate(zip(regions(source.chunks), source.payloads()[1]))],
+            [Part(i, *pair, {}) for i, pair in enumerate(zip(regions(source.chunks), source.payloads()))],
         )
     return out
-
-
-def _is_frame(collection: Any) -> bool:
-    return hasattr(collection, "map_partitions")
 
 
 def _frame_features(source: Source, apply: _Apply) -> Any:
@@ -144,7 +141,7 @@ def _lazily(source: Source, apply: _Apply, title: str) -> Any:
     axis: Any = getattr(source.decoder, "axis", None)
     chunks = source.chunks or (array.chunks[1 - axis],)
     holders = np.empty(math.prod(map(len, chunks)), object)
-    payloads = source.payloads()[1] if array is None else [None] * len(holders)
+    payloads = source.payloads() if array is None else [None] * len(holders)
     for i, (region, payload) in enumerate(zip(regions(chunks) if source.chunks else [None] * len(holders), payloads)):
         holders[i] = Part(i, region, payload, {})
     holders = holders.reshape(tuple(map(len, chunks)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -17,7 +18,8 @@ from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
 from .._io.source import Source, regions
 from .._kernels.jit import Array
-from .per_row import as_per_row, split_like
+from .joint_graph import JointGraph
+from .per_row import as_per_row, is_dask_frame
 from .preflight import cluster_faults
 from .reader import WEIGHT, Part, Reader
 from .scheduler import Scheduler, local_threads
@@ -48,14 +50,19 @@ class Scan:
             name, values = (values, source.side_values(values)) if isinstance(values, str) else (name, values)
             sides[name] = values
         self._sides = {
-            name: as_per_row(values, self._called(name)) for name, values in sides.items() if values is not None
+            name: as_per_row(source.in_row_order(values, self._called(name)), self._called(name))
+            for name, values in sides.items()
+            if values is not None
         }
+        if is_dask_frame(source.collection) and any(map(is_dask_frame, self._sides.values())):
+            self.source = source = replace(source, chunks=None)  # Together they may be partitioned otherwise.
         if isinstance(given := self._sides.get(self._weight), np.ndarray):
             if given.dtype.kind not in "biufO":
                 raise DataError(f"sample_weight must be numbers, not {given.dtype}.")
             flat = given.astype(np.float64, copy=False).ravel()
             check_weights(Block(flat[:, None], range(len(flat)), flat), among=~np.isnan(flat))
         self.scheduler = Scheduler(source, any(not isinstance(side, np.ndarray) for side in self._sides.values()))
+        self._joint = JointGraph(source.collection, {self._called(name): side for name, side in self._sides.items()})
         self._plan: tuple[dict[Any, Any], list[Part]] | None = None
         self._kept: list[Any] | None = None
         self._exit = ExitStack()
@@ -129,11 +136,10 @@ class Scan:
 
     def _parts(self) -> tuple[dict[Any, Any], list[Part]]:
         if self._plan is None:
-            graph, payloads = self.source.payloads()
-            chunks, sides = self.source.chunks, {}
-            for name, values in self._sides.items() if chunks else ():
-                more, sides[name] = split_like(values, chunks, self._called(name))  # type: ignore[arg-type]
-                graph = graph | more
+            chunks = self.source.chunks
+            graph, computed, pieces = self._joint.split(chunks)
+            payloads = self.source.payloads() if computed is None else computed
+            sides = dict(zip(self._sides, pieces.values()))
             spans = regions(chunks) if chunks else [None] * len(payloads)
             parts = [
                 Part(number, span, payload, {name: pieces[number] for name, pieces in sides.items()})

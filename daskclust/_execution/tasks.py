@@ -5,12 +5,11 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from dask.task_spec import DataNode, Task, TaskRef
 
 from .._core.statistic import merge_tree
-from .._io.source import Computed
 from .reader import Part
 
 Graph = dict[Any, Any]
@@ -18,6 +17,12 @@ Work = Callable[[Any], Any]
 
 _FAN_IN = 4  # A power of two, so that merge tasks follow the merge tree.
 _SMALL = 1 << 18  # Bytes that are cheaper to send with every task than to fetch once.
+
+
+class Computed(NamedTuple):
+    """Stands for the value of a key in a Dask graph."""
+
+    key: Any
 
 
 def task_name(title: str) -> str:

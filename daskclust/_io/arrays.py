@@ -22,7 +22,6 @@ from .source import (
     Request,
     Slab,
     Source,
-    collection_payloads,
     even_chunks,
     memory_chunk_rows,
     regions,
@@ -108,13 +107,11 @@ class ArraySource(Source):
     grid: Any = None  # for cubes: their dimensions and coordinates
     reopen: Callable[[Sequence[str] | None, Sequence[str]], Source] | None = field(default=None, repr=False)
 
-    def payloads(self) -> tuple[dict[Any, Any], list[Any]]:
-        if self.residence == "graph":
-            return collection_payloads(self.arrays[0])
+    def payloads(self) -> list[Any]:
         assert self.chunks is not None
         if self.decoder.stored:
-            return {}, [self.decoder.window(region) for region in regions(self.chunks)]
-        return {}, [[array[self.decoder.index(region)] for array in self.arrays] for region in regions(self.chunks)]
+            return [self.decoder.window(region) for region in regions(self.chunks)]
+        return [[array[self.decoder.index(region)] for array in self.arrays] for region in regions(self.chunks)]
 
     def choose(self, columns: Sequence[str] | None, carry: Sequence[str] = ()) -> Source:
         if not carry and (columns is None or self.features.columns in (None, tuple(columns))):
@@ -132,6 +129,9 @@ class ArraySource(Source):
 
     def side_values(self, name: str) -> Any:
         return self.grid.variable(name)
+
+    def in_row_order(self, values: Any, name: str) -> Any:
+        return values if self.grid is None else self.grid.arrange(values, name)
 
     def wrap(self, array: Any, name: str) -> Any:
         return array if self.grid is None else self.grid.wrap(array, name)

@@ -42,6 +42,9 @@ class Grid:
         dims = self.dims + ("cluster",) * (array.ndim - len(self.dims))
         return xr.DataArray(array, self.coords, dims, name, dict(self.attributes))
 
+    def arrange(self, values: Any, name: str) -> Any:
+        return arranged(values, {dim: self.dataset.sizes[dim] for dim in self.dims}, self.coords, name)
+
     def variable(self, name: str) -> Any:
         """Return another variable, decoded, with one value for each row."""
         variable = self.dataset.variables[name].to_base_variable()
@@ -55,6 +58,37 @@ class Grid:
                 encoding.apply, variable, kwargs={"dtype": np.float64}, dask="parallelized", output_dtypes=[np.float64]
             )
         return variable.set_dims({dim: self.dataset.sizes[dim] for dim in self.dims}).data
+
+
+def arranged(values: Any, sizes: dict[str, int], coords: Any, name: str) -> Any:
+    """Match a DataArray to a grid by the names of its dimensions and by its coordinates, and not by position."""
+    if not isinstance(values, xr.DataArray) or not set(values.dims) & set(sizes):
+        return values
+    values = values.squeeze([dim for dim in values.dims if dim not in sizes and values.sizes[dim] == 1], drop=True)
+    if any(size != sizes.get(dim) for dim, size in values.sizes.items()):
+        raise DataError(f"{name} has the dimensions {dict(values.sizes)}, but the rows have {sizes}.")
+    for dim in set(values.dims) & set(values.indexes) & set(coords.indexes):
+        given, wanted = values.indexes[dim], coords.indexes[dim]
+        if given.dtype.kind != wanted.dtype.kind and "M" in (given.dtype.kind, wanted.dtype.kind):
+            wanted = xr.decode_cf(coords.to_dataset()[[dim]]).indexes[dim]  # A store's times are left as numbers.
+        values = values.isel({dim: _positions(given, wanted, f"The {dim!r} coordinates of {name}")})
+    variable = values.variable if values.chunks or is_in_memory(values.variable) else values.variable.chunk("auto")
+    return xr.DataArray(variable.set_dims(sizes))
+
+
+def _positions(given: Any, wanted: Any, title: str) -> Any:
+    """Return where each wanted coordinate is among those given. Floats may differ by rounding."""
+    if given.equals(wanted):
+        return slice(None)
+    positions = given.argsort()[wanted.argsort().argsort()]
+    if given.dtype.kind in "iuf" and wanted.dtype.kind in "iuf":
+        spacing = np.diff(np.sort(wanted.to_numpy(float))).min(initial=np.inf)
+        are_same = np.abs(given.to_numpy(float)[positions] - wanted.to_numpy(float)).max() < spacing / 4
+    else:
+        are_same = given[positions].equals(wanted)
+    if not are_same:
+        raise DataError(f"{title} are not those of the rows. Align them first.")
+    return positions
 
 
 def is_in_memory(variable: Any) -> bool:

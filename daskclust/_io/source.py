@@ -66,12 +66,6 @@ class Decoder(ABC):
         return []
 
 
-class Computed(NamedTuple):
-    """Stands for the value of a key in a Dask graph."""
-
-    key: Any
-
-
 @dataclass(frozen=True)
 class Features:
     count: int
@@ -100,8 +94,8 @@ class Source(ABC):
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are not features, and why
 
     @abstractmethod
-    def payloads(self) -> tuple[dict[Any, Any], list[Any]]:
-        """Return a Dask graph, and what the decoder is given for each part. `Computed` refers to the graph."""
+    def payloads(self) -> list[Any]:
+        """Return what the decoder is given for each part, unless the parts are the chunks of a `collection`."""
 
     @abstractmethod
     def choose(self, columns: Sequence[str] | None, carry: Sequence[str] = ()) -> "Source":
@@ -126,6 +120,10 @@ class Source(ABC):
     def side_values(self, name: str) -> Any:
         """Return a carried column as an array, or None if the decoder supplies it."""
         return None
+
+    def in_row_order(self, values: Any, name: str) -> Any:
+        """Return values for each row, arranged by their own names for the rows if they have any."""
+        return values
 
     def wrap(self, array: Any, name: str) -> Any:
         """Give an output for each row the type that goes with the input."""
@@ -160,12 +158,3 @@ def memory_chunk_rows(n_rows: int, n_features: int, most: int) -> int:
     """Split rows in memory into enough parts for the threads, whatever their number."""
     size = min(max(-(-n_rows // 16), 2048, (1 << 18) // n_features), most)
     return -(-n_rows // -(-n_rows // size)) if n_rows else size
-
-
-def collection_payloads(collection: Any) -> tuple[dict[Any, Any], list[Any]]:
-    """Return the optimised graph of a Dask collection, and a reference to each of its chunks."""
-    import dask
-    from dask.core import flatten
-
-    (collection,) = (collection.optimize(),) if hasattr(collection, "optimize") else dask.optimize(collection)
-    return dict(collection.__dask_graph__()), [Computed(key) for key in flatten(collection.__dask_keys__())]

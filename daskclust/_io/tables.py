@@ -14,7 +14,6 @@ from .source import (
     Decoder,
     Request,
     Source,
-    collection_payloads,
 )
 
 
@@ -79,8 +78,8 @@ class TableSource(Source):
     def landmarks(self) -> list[Location]:
         return [self.origins[0].at(self.parts[0].path)] if self.residence == "storage" else []
 
-    def payloads(self) -> tuple[dict[Any, Any], list[Any]]:
-        return ({}, self.parts) if isinstance(self.parts, list) else collection_payloads(self.parts)
+    def payloads(self) -> list[Any]:
+        return list(self.parts)
 
     def choose(self, columns: Sequence[str] | None, carry: Sequence[str] = ()) -> "TableSource":
         mine = self.selection.columns

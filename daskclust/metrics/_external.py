@@ -11,7 +11,7 @@ import numpy as np
 
 from .._algorithms.indices.contingency import Agreement, PairCounts, Table
 from .._core.errors import DataError
-from .._execution.per_row import reduce_pair
+from .._execution.pairs import reduce_pair
 
 
 def _agreement(truth: Any, labels: Any, table: Any) -> Agreement:

@@ -65,7 +65,7 @@ def judge(
         space = Space(labels.scale_offset_, labels.scale_factor_, space.unit)
     else:
         source = source_of(X, carry=named(labels, truth))
-        extras[LABELS] = labels if isinstance(labels, str) else as_per_row(labels, LABELS)
+        extras[LABELS] = labels if isinstance(labels, str) else as_per_row(source.in_row_order(labels, LABELS), LABELS)
     if distance.name == "precomputed":
         square_matrix(source)
     with start_run(source, space=space, extras=extras, random_state=random_state) as run:
