@@ -11,7 +11,7 @@ from conftest import free_port, is_listening, wait_until
 
 PRELOAD = """
 import os, time
-from daskclust._execution import writing
+from daskclust._io.outputs.zarr import ZarrSink
 from daskclust._io import zarr_array
 
 def watched(event, function):
@@ -24,7 +24,7 @@ def watched(event, function):
 
 if zarr_array.ZarrArray.read.__name__ != "call":  # Dask imports a preload twice.
     zarr_array.ZarrArray.read = watched("read", zarr_array.ZarrArray.read)
-    writing._ZarrSink.store = watched("write", writing._ZarrSink.store)
+    ZarrSink.store = watched("write", ZarrSink.store)
 """
 
 

@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import dask.array as da
@@ -11,7 +12,7 @@ from helpers import blobs, to_parquet, to_zarr
 
 import daskclust as dc
 from daskclust._execution import writing
-from daskclust._io.outputs import output
+from daskclust._io.location import Location
 
 X = blobs(200_000, 3, 4, seed=3)[0]
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(id=np.arange(len(X)))
@@ -91,14 +92,14 @@ def test_a_failed_write_leaves_the_earlier_result(models, data, tmp_path):
 
 
 def test_a_repeated_task_duplicates_nothing(models, data, tmp_path, monkeypatch):
-    once = writing._Sink.__call__
+    once = writing._LabelWriter.__call__
 
     def twice(sink, part, blocks):
         blocks = list(blocks)
         once(sink, part, iter(blocks))
         once(sink, part, iter(blocks))
 
-    monkeypatch.setattr(writing._Sink, "__call__", twice)
+    monkeypatch.setattr(writing._LabelWriter, "__call__", twice)
     dc.write_labels(models[0], data, tmp_path / "out")
     np.testing.assert_array_equal(read(tmp_path / "out"), models[0].labels_)
 
@@ -153,26 +154,22 @@ def test_a_cube_on_s3(models, s3):
     )
 
 
-def test_an_interrupted_copy_on_s3_never_looks_whole(models, data, s3, monkeypatch):
-    bucket, options, fs = s3
+def test_ctrl_c_during_a_copy_on_s3_leaves_whole_labels(models, data, s3, monkeypatch):
+    bucket, options, _ = s3
     dc.write_labels(models[0], data, f"{bucket}/out", storage_options=options)
-    looked = []
+    put_at, copies = Location.put_at, itertools.count()
 
-    def failing(_, sources, targets):
-        if ".partial-" in sources[0]:
-            fs.cp_file(sources[-1], targets[-1])
+    def interrupted(source, target):
+        put_at(source, target)
+        if next(copies) == 1:
             with pytest.raises((ValueError, FileNotFoundError)):
                 read(f"{bucket}/out", storage_options=options)
-            looked.append(True)
             raise KeyboardInterrupt
-        for pair in zip(sources, targets):
-            fs.cp_file(*pair)
 
-    monkeypatch.setattr(output, "_copy", failing)
+    monkeypatch.setattr(Location, "put_at", interrupted)
     with pytest.raises(KeyboardInterrupt):
         dc.write_labels(models[1], data, f"{bucket}/out", overwrite=True, storage_options=options)
-    assert looked
-    np.testing.assert_array_equal(read(f"{bucket}/out", storage_options=options), models[0].labels_)
+    np.testing.assert_array_equal(read(f"{bucket}/out", storage_options=options), models[1].labels_)
 
 
 def test_credentials_reach_no_message(s3):

@@ -11,7 +11,7 @@ from .._core.statistic import ask
 from .._execution.dataset import Dataset, open, source_of
 from .._execution.writing import is_table, stage_labels
 from .._io.location import Location
-from .._io.outputs.output import Output
+from .._io.outputs.output import LabelsOutput, Output
 from .._io.source import Source
 from . import parameters, persistence
 from .base import Model
@@ -48,8 +48,9 @@ def write_labels(
     if storage_options and isinstance(X, str) and X.partition("://")[0] == str(path).partition("://")[0]:
         X = open(X, storage_options=storage_options)
     source, kept = with_kept(model, X, keep)
-    output = Output(target, source.origins, overwrite)
-    output.publish(stage(model, source, kept, output, probability))
+    with LabelsOutput(target, source.origins, overwrite) as output:
+        stage(model, source, kept, output, probability)
+        output.publish()
 
 
 def stage(

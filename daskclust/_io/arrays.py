@@ -153,8 +153,13 @@ class ArraySource(Source):
         regular = tuple(even_chunks(sum(lengths), max(*lengths, 1)) for lengths in self.chunks)
         if regular == self.chunks:
             return self
-        axes = [axis for axis in range(self.arrays[0].ndim) if axis != self.decoder.axis]
-        return replace(self, arrays=[self.arrays[0].rechunk(dict(zip(axes, regular)))], chunks=regular)
+        array = self.arrays[0]
+        axes = [axis for axis in range(array.ndim) if axis != self.decoder.axis]
+        if math.isnan(array.size):  # Dask has yet to be told the lengths that were counted.
+            counted = dict(zip(axes, self.chunks))
+            chunks = tuple(counted.get(axis, lengths) for axis, lengths in enumerate(array.chunks))
+            array = array.map_blocks(np.asanyarray, chunks=chunks, dtype=array.dtype)
+        return replace(self, arrays=[array.rechunk(dict(zip(axes, regular)))], chunks=regular)
 
 
 def plain_array(array: Any, request: Request, title: str, attributes: Any = None, **details: Any) -> ArraySource:

@@ -1,14 +1,17 @@
 """Paths and URLs, taken literally: `[`, `*` and `?` are plain characters here. A location shows no credentials."""
 
+import operator
 import os
 import re
+import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
+from functools import partial, reduce
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +27,7 @@ R = TypeVar("R")
 PRIVATE, SHARED = 0o600, 0o666
 _TEMPORARY = re.compile(r"(^|/)\.([^/]+)\.[0-9a-f]{32}\.partial$")
 _REQUESTS_IN_FLIGHT = 32
+_FILES_JUDGED = 100
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "created", "Last-Modified")
 _CHAIN = re.compile(r"::\w+://")  # fsspec's "simplecache::s3://bucket". Any other "::" is part of a name.
 _COLONS = "\ue000"  # A private character, which stands for "::" while fsspec parses a path.
@@ -151,10 +155,10 @@ class Location:
         paths = [path.rstrip("/") for path in self._look(lambda: self.fs.ls(self.path, detail=False)) or ()]
         return [path.rpartition("/")[2] for path in paths if path != self.path]
 
-    def files(self, follow_links: bool = True) -> dict[str, Stamp]:
+    def files(self) -> dict[str, Stamp]:
         """Return the stamp of every file below a folder, by path."""
         if self.is_local:
-            return {path: _local_stamp(path) or Stamp(0, None) for path in _walk(self.path, follow_links)}
+            return {path: _local_stamp(path) or Stamp(0, None) for path in _walk(self.path, follow_links=True)}
         prefix = (self / "").path
         found = self._look(lambda: self.fs.find(prefix, detail=True)) or {}
         return {
@@ -162,6 +166,19 @@ class Location:
             for path, details in found.items()
             if path.startswith(prefix) and not path.endswith("/")
         }
+
+    def file_names(self) -> list[str]:
+        """Return the names, relative to this folder, of all files below it. A link counts as a file."""
+        paths = _walk(self.path, follow_links=False) if self.is_local else self.files()
+        return sorted(path.removeprefix((self / "").path) for path in paths)
+
+    def readers(self) -> int:
+        """Return the permission bits for new files, with none for those who may not read this file or folder."""
+        if not (self.is_local and self.exists()):
+            return SHARED
+        paths = [self.path, *islice(_walk(self.path, follow_links=True), _FILES_JUDGED)]
+        common = reduce(operator.and_, (os.stat(path).st_mode for path in paths if os.path.exists(path)))
+        return PRIVATE | (0o060 if common & stat.S_IRGRP else 0) | (0o006 if common & stat.S_IROTH else 0)
 
     def read(self, name: str) -> bytes | None:
         """Return the contents of a file in this folder, or None if there is none."""
@@ -177,18 +194,14 @@ class Location:
 
     # Writing
 
-    def remove(self) -> None:
-        if self.exists():
-            self.fs.rm(self.path, recursive=True)
-
     def write(self, name: str, data: bytes, mode: int = SHARED) -> None:
-        """Store a file in this folder, whole or not at all. On a disk it gets `mode`, less the user's umask."""
+        """Store a file below this folder, whole or not at all. On a disk it gets `mode`, less the user's umask."""
         file = self / name
         if not self.is_local:  # An object appears only once it is complete.
             with_retries(lambda: self.fs.pipe_file(file.path, data), file.unwritable)
             return
-        os.makedirs(self.path, exist_ok=True)
-        temporary = (self / f".{name}.{uuid.uuid4().hex}.partial").path
+        os.makedirs(file.parent.path, exist_ok=True)
+        temporary = (file.parent / f".{file.name}.{uuid.uuid4().hex}.partial").path
         try:
             with open(temporary, "xb", opener=partial(os.open, mode=mode)) as opened:
                 opened.write(data)
@@ -200,14 +213,42 @@ class Location:
                 os.unlink(temporary)
             raise
 
+    def create(self, data: bytes) -> None:
+        """Store this file only if there is none. Of several who try at once, all but one get `FileExistsError`."""
+        if not self.is_local:
+            with_retries(lambda: self.fs.pipe_file(self.path, data, mode="create"), self.unwritable)
+            return
+        os.makedirs(self.parent.path, exist_ok=True)
+        with open(self.path, "xb") as opened:
+            opened.write(data)
+
+    def put_at(self, target: "Location") -> None:
+        """Make this file appear whole at `target`. A disk moves it, unless it has already. A store copies it."""
+        if not self.is_local:
+            with_retries(lambda: self.fs.cp_file(self.path, target.path), target.unwritable)
+        elif self.is_file():
+            os.makedirs(target.parent.path, exist_ok=True)
+            os.replace(self.path, target.path)
+
     def delete(self, names: Iterable[str]) -> None:
         """Delete files below this folder, by their literal names. fsspec's own `rm` would expand wildcards."""
 
         def delete_one(file: Location) -> None:
             with suppress(FileNotFoundError):
-                with_retries(lambda: self.fs.rm_file(file.path), file.unwritable)
+                with_retries(lambda: (os.unlink if self.is_local else self.fs.rm_file)(file.path), file.unwritable)
 
         self.map(delete_one, [self / name for name in names])
+
+
+def remove_if_empty(folder: str) -> None:
+    """Remove a local folder and those below it, as far as they hold no files."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        with os.scandir(folder) as listing:
+            inner = [entry.path for entry in listing if entry.is_dir(follow_symlinks=False)]
+        for each in inner:
+            remove_if_empty(each)
+        if not os.listdir(folder):
+            os.rmdir(folder)
 
 
 def written_name(name: str) -> str:

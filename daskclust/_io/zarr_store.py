@@ -15,18 +15,15 @@ def zarr_store(location: Location, read_only: bool = True) -> Any:
 
 
 def store_array(array: Any, location: Location, title: str) -> None:
-    """Write a regularly chunked Dask array as Zarr. Only an array of the same title is replaced."""
+    """Write a regularly chunked Dask array as Zarr. Only an array of the same title is written over."""
     if location.exists() and title.encode() not in (location.read("zarr.json") or b""):
         raise FileExistsError(f"{location} exists. Choose another path.")
     store = zarr_store(location, read_only=False)
-    target = zarr.create_array(
-        store,
-        shape=array.shape,
-        chunks=array.chunksize,
-        dtype=array.dtype,
-        attributes={"title": title},
-        overwrite=True,
-    )
+    if location.exists():
+        target = zarr.open_array(store, mode="r+")
+    else:
+        options = {"shape": array.shape, "chunks": array.chunksize, "dtype": array.dtype}
+        target = zarr.create_array(store, **options, attributes={"title": title})
     for number, block in enumerate(array.blocks):
         target.blocks[number] = block.compute()
 

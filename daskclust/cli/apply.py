@@ -8,7 +8,7 @@ from .._execution.cluster import scheduler_named
 from .._execution.dataset import Dataset
 from .._io.location import Location
 from .._io.opening import open_source
-from .._io.outputs.output import Output
+from .._io.outputs.output import LabelsOutput
 from .._io.source import Request, Source
 from .results import model_path
 from .summary import describe_model, in_words
@@ -38,9 +38,9 @@ def run_predict(
 
     fitted = persistence.load(model_path(model))
     source, kept = with_kept(fitted, Dataset(open_data(data, options, keep or (), fitted)), keep)
-    output = Output(Location.of(out), source.origins, overwrite)
-    with scheduler_named(scheduler):
-        output.publish(stage(fitted, source, kept, output, probability, resumable=True))
+    with LabelsOutput(Location.of(out), source.origins, overwrite) as output, scheduler_named(scheduler):
+        stage(fitted, source, kept, output, probability, resumable=True)
+        output.publish()
     say(f"Wrote the labels of {Dataset(source).n_rows:,} rows to {output.target}")
 
 

@@ -11,7 +11,8 @@ from .._estimators.base import named
 from .._estimators.labelling import check_probability, kept_columns, stage
 from .._execution.cluster import scheduler_named
 from .._execution.dataset import Dataset
-from .._execution.writing import written_raster
+from .._execution.writing import check_kept
+from .._io.outputs.zarr import written_raster
 from ..metrics._sweep import agreement_of
 from ..report import render
 from ..selection import check_criterion, sweep
@@ -45,13 +46,13 @@ def run_fit(
     labelled, source = (source.choose(source.features.columns, carry) for carry in (kept, named(weight, truth)))
     model._validate(source)
     check_probability(model, probability)
+    check_kept(kept, ["cluster", "probability"] if probability else ["cluster"])
     if isinstance(k, range):
         criterion = criterion or ("bic" if algorithm == "gmm" else "silhouette")
         check_criterion(model, criterion, truth, k)
     elif criterion:
         raise ValueError("--criterion chooses among several k. Give a range, such as -k 2:20.")
     results = Results(out, source, overwrite)
-    note(repr(Dataset(source)))
 
     def fit() -> tuple[Any, Any, Any]:
         if not isinstance(k, range):
@@ -59,41 +60,38 @@ def run_fit(
         found, run = sweep(model, source, k, str(criterion), truth, weight, results.checkpoint)
         return found.best_estimator, run, found
 
-    with scheduler_named(scheduler), noted_warnings() as warnings:
-        results.check_workers(source)
-        try:
+    with results, noted_warnings() as warnings:
+        note(repr(Dataset(source)))
+        with scheduler_named(scheduler):
+            results.check_workers(source)
             best, run, selection = _resuming(fit, results, overwrite)
             agreement = agreement_of(best, run, truth) if truth else {}
-            labels = stage(best, labelled, kept, results.labels, probability, resumable=True)
-        except ValueError as error:
-            if not isinstance(error, CheckpointError):
-                results.abandon()
-            raise
-        if run.journal.replayed:
-            note(f"Resumed: {run.journal.replayed} of the passes came from the checkpoint.")
-        raster = written_raster(labels) if len(source.shape) > 1 else None
-        summary = {
-            "format": SUMMARY_FORMAT,
-            "data": source.title,
-            "algorithm": algorithm,
-            "n_rows": Dataset(source).n_rows,
-            **describe_model(best),
-            **agreement,
-            **({"criterion": criterion, "selection": selection.table.to_dict("records")} if selection else {}),
-            "n_passes": run.driver.n_passes,
-            "n_passes_resumed": run.journal.replayed,
-            "columns_left_out": source.left_out,
-            "labels": results.labels.target.name,
-            "warnings": warnings,
-            "versions": versions(),
-        }
-        report = render(best, summary, run.uniform_sample, selection, raster)
-    summary["seconds"] = round(time.monotonic() - began, 3)
-    results.publish(labels, best, report, summary)
+            labels = stage(best, labelled, kept, results, probability, resumable=True)
+            if run.journal.replayed:
+                note(f"Resumed: {run.journal.replayed} of the passes came from the checkpoint.")
+            raster = written_raster(labels) if len(source.shape) > 1 else None
+            summary = {
+                "format": SUMMARY_FORMAT,
+                "data": source.title,
+                "algorithm": algorithm,
+                "n_rows": Dataset(source).n_rows,
+                **describe_model(best),
+                **agreement,
+                **({"criterion": criterion, "selection": selection.table.to_dict("records")} if selection else {}),
+                "n_passes": run.driver.n_passes,
+                "n_passes_resumed": run.journal.replayed,
+                "columns_left_out": source.left_out,
+                "labels": results.labels_name,
+                "warnings": warnings,
+                "versions": versions(),
+            }
+            report = render(best, summary, run.uniform_sample, selection, raster)
+        summary["seconds"] = round(time.monotonic() - began, 3)
+        results.finish(best, report, summary)
     if as_json:
         print(to_json(summary))
     else:
-        say(f"{in_words(summary)}\nThe results are in {results.folder}: {', '.join(sorted(results.folder.entries()))}")
+        say(f"{in_words(summary)}\nThe results are in {results.target}: {', '.join(results.names)}")
 
 
 def _resuming(fit: Callable[[], Any], results: Results, overwrite: bool) -> Any:
@@ -102,10 +100,10 @@ def _resuming(fit: Callable[[], Any], results: Results, overwrite: bool) -> Any:
     except OtherJobError:
         if not overwrite:
             raise CheckpointError(
-                f"{results.folder} holds the checkpoint of an interrupted run with other data or parameters. "
+                f"{results.target} holds the checkpoint of an interrupted run with other data or parameters. "
                 "Use --overwrite to start again."
             ) from None
-    results.checkpoint.remove()
+    results.remove_checkpoint()
     return fit()
 
 
