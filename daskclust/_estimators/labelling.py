@@ -12,10 +12,13 @@ from .._execution.dataset import Dataset, open, source_of
 from .._execution.writing import is_table, stage_labels
 from .._io.location import Location
 from .._io.outputs.output import LabelsOutput, Output
+from .._io.outputs.sink import Kept
 from .._io.source import Source
 from . import parameters, persistence
 from .base import Model
 from .run import start_run
+
+_OWN_COLUMNS = ("file", "row", "cluster", "probability")
 
 
 def write_labels(
@@ -36,7 +39,8 @@ def write_labels(
     Parameters
     ----------
     keep
-        Columns of a table to copy. The default is its identifiers (`id`, `*_id`).
+        Columns of a table to copy. The default is its identifiers (`id`, `*_id`). A table that has none gets
+        `file`, `row` (counted within that file) and its hive keys.
     overwrite
         Replace labels that were written here before, once the new ones are whole. Nothing else is ever replaced.
     storage_options
@@ -56,7 +60,7 @@ def write_labels(
 def stage(
     model: Model,
     source: Source,
-    kept: list[str],
+    kept: Kept,
     output: Output,
     probability: bool,
     resumable: bool = False,
@@ -78,18 +82,22 @@ def _names(keep: Sequence[str] | str | None) -> list[str]:
     return [] if keep is None else list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
 
 
-def kept_columns(source: Source, keep: Sequence[str] | str | None) -> list[str]:
-    kept = _names(keep)
-    if not is_table(source) and kept:
-        raise DataError(f"`keep` names columns of a table, and {source.title} is an array.")
-    return getattr(source, "identifiers", []) if keep is None else kept
+def kept_columns(source: Any, keep: Sequence[str] | str | None) -> Kept:
+    """By default a table keeps its identifiers. One that has none gets a key to join on."""
+    if not is_table(source):
+        if _names(keep):
+            raise DataError(f"`keep` names columns of a table, and {source.title} is an array.")
+        return Kept([])
+    if keep is not None or source.identifiers:
+        return Kept(source.identifiers if keep is None else _names(keep))
+    return Kept([name for name in source.keys if name not in _OWN_COLUMNS], row_key=True)
 
 
-def with_kept(model: Model, X: Any, keep: Sequence[str] | str | None) -> tuple[Source, list[str]]:
+def with_kept(model: Model, X: Any, keep: Sequence[str] | str | None) -> tuple[Source, Kept]:
     """Open `X` with the model's features, and the columns to keep beside them."""
     dataset = Dataset(source_of(X, getattr(model._fitted(), "columns_in_", None), _names(keep)))
     kept = kept_columns(dataset._source, keep)
-    return model._matched(dataset, kept), kept
+    return model._matched(dataset, kept.columns), kept
 
 
 def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None = None) -> Any:
@@ -101,7 +109,8 @@ def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None
     import pandas as pd
 
     parameters.whole("n", n)
-    source, kept = with_kept(model, X, keep)
+    source, beside = with_kept(model, X, keep)
+    kept = [] if beside.row_key else beside.columns  # The result has the rows' positions anyway.
     if clash := {"cluster", "row", "distance"} & set(kept):
         raise DataError(f"Column {clash.pop()!r} cannot be kept, since the result has its own column of that name.")
     if model._distance.name == "precomputed":

@@ -13,7 +13,7 @@ from .._core.progress import Progress
 from .._core.rowmap import RowMap
 from .._io.location import Location
 from .._io.outputs.output import Output
-from .._io.outputs.sink import Sink
+from .._io.outputs.sink import Kept, Sink
 from .._io.retries import with_retries
 from .._io.source import Source
 from .reader import Part
@@ -30,23 +30,24 @@ def check_kept(keep: Sequence[str], results: Sequence[str]) -> None:
 
 
 def stage_labels(
-    source: Any, columns: Sequence[RowMap], keep: Sequence[str], output: Output, model: str | None = None
+    source: Any, columns: Sequence[RowMap], keep: Kept, output: Output, model: str | None = None
 ) -> Location:
     """Write labels into the output's staging folder, and return where they are.
 
     Given a digest of the `model`, what was written survives an interruption, and the next call writes the rest.
     """
     names = [column.name for column in columns]
-    check_kept(keep, names)
+    check_kept(keep.columns, names)
     with Progress() as progress:
-        if not is_table(source):
+        if source.chunks is None and (keep.row_key or not is_table(source)):
             with Scan(source) as scan:
-                scan.lengths = scan.lengths or scan.count(progress.advance)
+                scan.lengths = scan.count(progress.advance)
+        if not is_table(source):
             source = source.with_regular_chunks()
         with Scan(source) as scan:
             can_resume = model is not None and scan.identity.is_proof
             folder = output.stage_labels(
-                archive.digest([model, scan.identity.digest, names, keep]) if can_resume else None
+                archive.digest([model, scan.identity.digest, names, *keep]) if can_resume else None
             )
             sink = _sink(folder, source, columns, keep, scan.n_parts, output.is_run)
             scan.scheduler.check([folder])
@@ -64,9 +65,7 @@ def stage_labels(
     return folder
 
 
-def _sink(
-    folder: Location, source: Any, columns: Sequence[RowMap], keep: Sequence[str], n_parts: int, is_of_run: bool
-) -> Sink:
+def _sink(folder: Location, source: Any, columns: Sequence[RowMap], keep: Kept, n_parts: int, is_of_run: bool) -> Sink:
     if is_table(source):
         from .._io.outputs.parquet import ParquetSink
 

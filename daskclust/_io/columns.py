@@ -30,6 +30,10 @@ def is_named_as_identifier(name: str) -> bool:
     return bool(_IDENTIFIER.search(name))
 
 
+def is_unnamed_index(name: str) -> bool:
+    return not name or bool(_UNNAMED_INDEX.fullmatch(name))
+
+
 def is_number(kind: Any) -> bool:
     types = pa.types
     return any(test(kind) for test in (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal))
@@ -72,7 +76,7 @@ class Schema:
         """Say why a column is not a feature by default."""
         if name in self.roles:
             return self.roles[name]
-        if _UNNAMED_INDEX.fullmatch(name):
+        if is_unnamed_index(name):
             return "index"
         if name in self.identifiers:
             return "identifier"

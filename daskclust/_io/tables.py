@@ -1,12 +1,15 @@
 """Tables: what all share, and those that come as Arrow, pandas or Dask objects."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import pyarrow as pa
+
 from .._core.errors import DataError, listing
-from .columns import Schema, Selection
+from .columns import Schema, Selection, is_unnamed_index
 from .location import Location
 from .snapshot import Snapshot
 from .source import (
@@ -26,6 +29,8 @@ class Table(ABC):
     nodata: Any = None
     origins: Sequence[Location] = ()
     read_by_dask: Sequence[Snapshot] = ()
+    file_rows: Sequence[tuple[str, int]] = ()  # each file's relative name and number of rows, if it has files
+    arrow_schema: Any = None  # what it was stored with, whose metadata goes with the columns that are kept
 
     @abstractmethod
     def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
@@ -102,6 +107,31 @@ class TableSource(Source):
     @property
     def identifiers(self) -> list[str]:
         return self.table.schema.identifiers
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that help to tell rows apart where there is no identifier: a named index, and hive keys."""
+        roles = self.table.schema.roles
+        return [
+            name for name, role in roles.items() if role in ("index", "partition key") and not is_unnamed_index(name)
+        ]
+
+    def kept_schema(self, names: Sequence[str]) -> Any:
+        """Return the Arrow schema of some carried columns, with what GeoParquet says of those that are geometries."""
+        stored = self.table.arrow_schema or pa.schema([])
+        notes = {each.name: each.metadata for each in stored}
+        fields = [pa.field(name, self.selection.carried[name], metadata=notes.get(name)) for name in names]
+        geo = json.loads((stored.metadata or {}).get(b"geo", "{}"))
+        # A bounding box is that of the first file, and a covering names columns that may not be kept.
+        geometries = {
+            name: {key: value for key, value in column.items() if key not in ("bbox", "covering")}
+            for name, column in geo.get("columns", {}).items()
+            if name in names
+        }
+        if not geometries:
+            return pa.schema(fields)
+        primary = geo["primary_column"] if geo["primary_column"] in geometries else next(iter(geometries))
+        return pa.schema(fields, {"geo": json.dumps(geo | {"primary_column": primary, "columns": geometries})})
 
 
 def schema_types(schema: Any, title: object) -> dict[str, Any]:

@@ -43,10 +43,10 @@ def run_fit(
     source = open_data(data, options, beside=[*(keep or ()), *named(weight, truth)])
     model = _estimator(algorithm, k[0] if isinstance(k, range) else k, seed, options)
     kept = kept_columns(source, keep)
-    labelled, source = (source.choose(source.features.columns, carry) for carry in (kept, named(weight, truth)))
+    labelled, source = (source.choose(source.features.columns, carry) for carry in (kept.columns, named(weight, truth)))
     model._validate(source)
     check_probability(model, probability)
-    check_kept(kept, ["cluster", "probability"] if probability else ["cluster"])
+    check_kept(kept.columns, ["cluster", "probability"] if probability else ["cluster"])
     if isinstance(k, range):
         criterion = criterion or ("bic" if algorithm == "gmm" else "silhouette")
         check_criterion(model, criterion, truth, k)

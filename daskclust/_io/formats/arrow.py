@@ -28,7 +28,7 @@ class ArrowDecoder(Decoder):
 
 class ArrowTable(Table):
     def __init__(self, table: Any, title: str = "the Arrow table", **notes: Any) -> None:
-        self._table, self.eager = table, True
+        self._table, self.eager, self.arrow_schema = table, True, table.schema
         notes.setdefault("roles", pandas_roles(table.schema))
         self.schema = Schema(title, schema_types(table.schema, title), lambda name: iter(table[name].chunks), **notes)
 

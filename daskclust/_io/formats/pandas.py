@@ -71,6 +71,8 @@ def _arrow_column(values: Any, name: str) -> Any:
             return pa.array(values.to_numpy())  # NaN stays NaN, so nothing is scanned or copied.
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, TypeError) as error:
+        if values.dtype == np.dtype(object):  # Identifiers such as 17 and "17a" are all kept as text.
+            return pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
         raise DataError(f"Column {name!r} cannot be read: {error}") from None
 
 

@@ -53,7 +53,10 @@ def _opened(file: Location, size: int, is_large: bool = True) -> Iterator[Any]:
         # On a network, fetch a part in few requests. Otherwise stream its pages, so that memory stays bounded.
         whole = not (file.is_local or is_large)
         options = {"pre_buffer": whole, "buffer_size": 0 if whole else 1 << (16 if file.is_local else 20)}
-        yield stack.enter_context(pq.ParquetFile(handle, page_checksum_verification=True, **options))
+        # In nanoseconds, Spark's and Hive's INT96 times would wrap round after 2262, as 9999-12-31 does.
+        yield stack.enter_context(
+            pq.ParquetFile(handle, page_checksum_verification=True, coerce_int96_timestamp_unit="us", **options)
+        )
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,8 @@ class ParquetTable(Table):
             files = list(pool.map(describe, details))
         self._files = [file for file in files if any(file.group_rows)] or files[:1]
         self._kinds = {id(file.schema): file for file in reversed(self._files)}.values()  # one file of each schema
+        self.file_rows = [(given.relative_name(self._root.at(file.path)), sum(file.group_rows)) for file in self._files]
+        self.arrow_schema = self._files[0].schema
         types: dict[str, Any] = {}
         roles: dict[str, str] = {}
         faults = {}

@@ -2,11 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._kernels.jit import Array
 from ..location import Location
 from ..source import Region
+
+
+class Kept(NamedTuple):
+    """What is written beside the labels of a table."""
+
+    columns: list[str]
+    row_key: bool = False  # whether `file` and `row` say where each row is in the input
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,6 +113,8 @@ def _storable_coordinates(grid: Any, chunks: dict[str, int], taken: list[str]) -
         variable = stored.to_base_variable().copy(deep=False)
         variable.attrs, variable.encoding = _storable_attributes(stored.attrs), {}
         variable.attrs.pop("bounds", None)  # Bounds have a dimension that the labels lack.
+        if getattr(variable.dtype, "tz", None):  # CF times are in UTC.
+            variable = xr.Variable(variable.dims, variable.to_index().tz_convert(None), variable.attrs)
         is_time = variable.dtype.kind in "mM" or (
             variable.dtype == object and hasattr(variable.values.flat[0], "calendar")
         )

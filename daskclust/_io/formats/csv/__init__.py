@@ -44,15 +44,22 @@ def _open(files: Files, request: Request) -> Source:
         for name, (_, fault) in zip(cells.column_names, found)
         if fault
     }
-    roles = {"": "index"}  # pandas and R write their index without a name.
+    roles = {}
+    keys = [files.hive_keys(file) for file in tables]
+    for name in {name: None for each in keys for name in each if name not in table.column_names}:
+        values = [
+            pa.repeat(pa.scalar(each.get(name), pa.string()), len(rows)) for each, rows in zip(keys, tables.values())
+        ]
+        table, roles[name] = table.append_column(name, pa.chunked_array(values)), "partition key"
     result = ArrowTable(table, files.title, roles=roles, faults=faults)
     result.eager, result.origins = False, files.origins
+    result.file_rows = [(files.relative_name(file), len(rows)) for file, rows in tables.items()]
     return result.open(request)
 
 
-def _read_all(files: Files, header: bool | None) -> dict[str, Any]:
-    """Return the cells of each file that has any, by its path. The first says whether all have a header."""
-    tables: dict[str, Any] = {}
+def _read_all(files: Files, header: bool | None) -> dict[Location, Any]:
+    """Return the cells of each file that has any. The first says whether all have a header."""
+    tables: dict[Location, Any] = {}
     first, names = None, []
     for file in files.locations:
         layout, table = with_retries(partial(_read, file, header), file.unreadable)
@@ -62,7 +69,7 @@ def _read_all(files: Files, header: bool | None) -> dict[str, Any]:
             first, names, header = file, table.column_names, layout.names is not None
         if sorted(table.column_names) != sorted(names):
             raise DataError(f"{file} has other columns than {first}.")
-        tables[file.path] = table if table.column_names == names else table.select(names)
+        tables[file] = table if table.column_names == names else table.select(names)
     if not any(map(len, tables.values())):
         raise DataError(f"{files.title} is empty{', but for a header' if tables else ''}.")
     return tables
