@@ -47,3 +47,24 @@ def test_newer_and_damaged_models_are_refused(tmp_path):
         (tmp_path / "model").write_bytes(content)
         with pytest.raises(dc.DataError, match=f"is {problem}"):
             dc.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", dc.ESTIMATORS)
+def test_a_model_whose_results_do_not_fit_together_is_refused(name, tmp_path):
+    stored = archive.loads((STORED / f"1/{name}.npz").read_bytes())
+    fitted = stored["fitted"]
+    used = [key for key in ("scaled_centers_", "cluster_centers_", "whitening_", "anchors_") if key in fitted]
+    for key in used:
+        changes = [fitted[key] * np.nan, fitted[key][:-1], fitted[key][:, :-1], None]
+        for damaged in [*(fitted | {key: change} for change in changes), {k: v for k, v in fitted.items() if k != key}]:
+            (tmp_path / "model").write_bytes(archive.dumps(stored | {"fitted": damaged}))
+            with pytest.raises(dc.DataError, match=rf"^[^\n]*is damaged[^\n]*{key}[^\n]*$"):
+                dc.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", dc.ESTIMATORS)
+def test_a_model_that_holds_rows_is_private(name, tmp_path):
+    getattr(dc, name)(3, random_state=0).fit(X).save(tmp_path / "model")
+    (tmp_path / "plain").touch()
+    holds_rows = name in ("KMedoids", "AgglomerativeClustering", "MiniBatchKMeans")
+    assert (tmp_path / "model").stat().st_mode == (0o100600 if holds_rows else (tmp_path / "plain").stat().st_mode)

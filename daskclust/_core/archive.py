@@ -12,7 +12,7 @@ import numpy as np
 
 from .._kernels.jit import Array
 
-DAMAGE = (ValueError, KeyError, AttributeError, ImportError, TypeError, EOFError, zipfile.BadZipFile)
+DAMAGE = (ValueError, KeyError, AttributeError, ImportError, TypeError, EOFError, zipfile.BadZipFile, IndexError)
 _RECORD_HOMES = ("daskclust._core.", "daskclust._algorithms.")
 
 

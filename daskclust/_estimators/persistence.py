@@ -10,7 +10,8 @@ import daskclust
 
 from .._core import archive
 from .._core.errors import DataError
-from .._io.location import Location
+from .._io.location import PRIVATE, SHARED, Location
+from .soundness import check_results
 
 FORMAT = 1
 
@@ -39,11 +40,17 @@ def save(model: Any, path: Any, storage_options: dict[str, Any] | None = None) -
     file = Location.of(path, storage_options)
     if file.exists() and file.fs.size(file.path) and not is_model(file):
         raise FileExistsError(f"{file} exists, and is not a daskclust model. Choose another path.")
-    file.parent.write(file.name, archive.dumps(state(model)))
+    file.parent.write(file.name, archive.dumps(state(model)), PRIVATE if _holds_rows(model) else SHARED)
+
+
+def _holds_rows(model: Any) -> bool:
+    """Medoids are rows. So are a tree's leaves, a stream's microclusters and the centre of one row, or they may be."""
+    keeps_rows = any(hasattr(model, name) for name in ("medoid_indices_", "anchors_", "stream_"))
+    return keeps_rows or bool((model.cluster_sizes_ == 1).any())
 
 
 def is_model(file: Location) -> bool:
-    if not file.fs.isfile(file.path):
+    if not file.is_file():
         return False
     try:
         with file.fs.open(file.path, "rb") as opened:
@@ -60,16 +67,21 @@ def load(path: str | os.PathLike[str] | Location, storage_options: dict[str, Any
     if not is_model(file):
         raise DataError(f"{file} is not a daskclust model, or it is truncated.")
     try:
-        stored = archive.loads(file.fs.cat_file(file.path))
-        version, name = stored["format"], stored["estimator"]
+        return _restored(archive.loads(file.parent.read(file.name) or b""), file)
+    except DataError:
+        raise
     except archive.DAMAGE as error:
-        raise DataError(f"{file} is damaged, or is not a daskclust model: {error}") from None
-    if version > FORMAT or name not in daskclust.ESTIMATORS:
+        raise DataError(f"{file} is damaged, or is not a daskclust model: {error}.") from None
+
+
+def _restored(stored: dict[str, Any], file: Location) -> Any:
+    name, settings = stored["estimator"], stored["parameters"]
+    if stored["format"] > FORMAT or name not in daskclust.ESTIMATORS:
         raise DataError(
             f"{file} was saved by daskclust {stored['version']}, which is newer than this one. Upgrade to read it."
         )
-    model = getattr(daskclust, name)(**stored["parameters"])
-    vars(model).update(
-        {name: value for name, value in stored["fitted"].items() if name.endswith("_") and name[0] != "_"}
-    )
+    fitted = {name: value for name, value in stored["fitted"].items() if name.endswith("_") and name[0] != "_"}
+    check_results(name, fitted, settings.get("metric") == "precomputed")
+    model = getattr(daskclust, name)(**settings)
+    vars(model).update(fitted)
     return model
