@@ -175,7 +175,12 @@ def test_a_job_labels_data_on_s3(kubernetes, s3, tmp_path):
     )
     kubernetes.run("kubectl", "create", "secret", "generic", "keys", *keys)
     values = {
-        "job": {"data": f"{bucket}/in$(HOME).zarr", "out": f"{bucket}/run", "k": 5, "args": ["--seed", 1, "--json"]},
+        "job": {
+            "data": f"{bucket}/in$(HOME).zarr",
+            "out": f"{bucket}/run",
+            "k": 5,
+            "args": ["--seed", 20240101, "--json"],
+        },
         "workers": {"replicas": 2, "threads": 1, "memoryMiB": 2000},
         "scheduler": {"host": "127.0.0.1", "port": free_port(), "dashboardPort": free_port()},
         "s3": {"secretName": "keys", "endpoint": options["endpoint_url"], "region": "us-east-1"},
@@ -189,7 +194,7 @@ def test_a_job_labels_data_on_s3(kubernetes, s3, tmp_path):
     assert process.wait(180) == 0, process.log.read_text()
     assert kubernetes.listening() == {"127.0.0.1"}
     labels = zarr.open_array(f"{bucket}/run/labels.zarr", storage_options=options)[:]
-    np.testing.assert_array_equal(labels, dc.KMeans(5, random_state=1).fit(X).labels_)
+    np.testing.assert_array_equal(labels, dc.KMeans(5, random_state=20240101).fit(X).labels_)
     worker = running["worker"][0]["spec"]["containers"][0]
     assert worker["resources"]["limits"] == worker["resources"]["requests"] == {"cpu": "1", "memory": "2000Mi"}
     assert {"--nthreads=1", "--memory-limit=1900MiB"} <= set(worker["args"])

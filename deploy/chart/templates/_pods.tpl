@@ -1,3 +1,8 @@
+{{/* A value as text. Helm reads every number as a float, which toString would write as 2.0240101e+07. */}}
+{{- define "daskclust.text" -}}
+{{ kindIs "string" . | ternary . (toJson .) }}
+{{- end }}
+
 {{/* What all pods share. Takes the root context and the values that place the pod. */}}
 {{- define "daskclust.pod" -}}
 {{- $values := .root.Values -}}
@@ -43,7 +48,7 @@ env:
   {{- end }}
   {{- end }}
   {{- range $name, $value := $values.env }}
-  - {name: {{ quote $name }}, value: {{ quote $value }}}
+  - {name: {{ quote $name }}, value: {{ include "daskclust.text" $value | quote }}}
   {{- end }}
   - {name: OPENBLAS_NUM_THREADS, value: "1"}
   - {name: MALLOC_TRIM_THRESHOLD_, value: "67108864"}

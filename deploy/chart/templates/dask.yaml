@@ -21,7 +21,7 @@ spec:
             {{- $k := ternary (list "-k" $job.k) list (not (empty $job.k)) }}
             {{- range concat (list $job.data "--out" $out) $k $job.args }}
             # Kubernetes would expand $(NAME), and turns $$ back into $.
-            - {{ toString . | replace "$" "$$" | quote }}
+            - {{ include "daskclust.text" . | replace "$" "$$" | quote }}
             {{- end }}
           {{- include "daskclust.container" (dict "root" . "cpus" $job.cpus "memory" $job.memoryMiB "storage" true) | nindent 10 }}
             # The runner starts with the scheduler, whose image may still be on its way.
