@@ -54,7 +54,7 @@ class Scheduler:
     def check(self, outputs: Sequence[Any] = ()) -> None:
         """Make sure that the workers can do the job."""
         if self.client:
-            check_workers(self.client, outputs or self._source.landmarks())
+            check_workers(self.client, outputs or self._source.probe_paths())
 
     def _workers(self) -> list[dict[str, Any]]:
         return list(self.client.scheduler_info(n_workers=-1)["workers"].values())

@@ -113,7 +113,7 @@ class Source(ABC):
         """The Dask array or DataFrame whose chunks are the parts, if there is one."""
         return None
 
-    def landmarks(self) -> list[Location]:
+    def probe_paths(self) -> list[Location]:
         """Return files that any worker which can read this source must see."""
         return []
 

@@ -80,7 +80,7 @@ class TableSource(Source):
     def collection(self) -> Any:
         return self.parts if self.residence == "graph" else None
 
-    def landmarks(self) -> list[Location]:
+    def probe_paths(self) -> list[Location]:
         return [self.origins[0].at(self.parts[0].path)] if self.residence == "storage" else []
 
     def payloads(self) -> list[Any]:
