@@ -13,6 +13,7 @@ import zarr
 from helpers import blobs, counted, to_parquet, to_zarr
 
 import daskclust as dc
+from daskclust._io import snapshot
 
 X = blobs(3000, 2, 3)[0]
 FRAME = pd.DataFrame(X, columns=["a", "b"])
@@ -86,7 +87,9 @@ def test_an_npy_file(tmp_path):
     assert_every_use_fails(dataset, r"x\.npy", tmp_path / "out")
 
 
-def test_objects_on_s3_with_workers(tmp_path, s3, client):
+@pytest.mark.parametrize("few", [0, 100], ids=["asking after each file", "listing"])
+def test_objects_on_s3_with_workers(tmp_path, s3, client, monkeypatch, few):
+    monkeypatch.setattr(snapshot, "_FEW_FILES", few)
     bucket, options, fs = s3
     fs.put(to_parquet(tmp_path / "table", FRAME, 3), f"{bucket}/table", recursive=True)
     fs.put(to_zarr(tmp_path / "array", X, (1000, 2)), f"{bucket}/array", recursive=True)

@@ -33,6 +33,7 @@ class Reader:
     decoder: Decoder
     shape: tuple[int, ...] | None
     weight: str = WEIGHT
+    is_verified_later: bool = False  # whether the client checks the files of a whole pass
 
     def blocks(self, part: Part) -> Iterator[Block]:
         """Yield the blocks of a part. Before the last is left, its files are known to be unchanged."""
@@ -46,7 +47,8 @@ class Reader:
     def all_parts(self, parts: Sequence[Part]) -> Iterator[Iterator[Block]]:
         """As `each_part`, but files are checked together at the end, which on a network takes one round trip."""
         yield from self._prefetched([self._decoded(part) for part in parts])
-        self._verify(parts)
+        if not self.is_verified_later:
+            self._verify(parts)
 
     def _prefetched(self, streams: list[Iterator[Block]]) -> Iterator[Iterator[Block]]:
         """On a network, fetch the next parts while one is worked on."""

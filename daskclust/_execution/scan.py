@@ -1,7 +1,7 @@
 """Passes over a source: the dataset that the driver reduces statistics on."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from .._core.passes import Counted, Identity, Pass
 from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
 from .._core.threads import threads
+from .._io.snapshot import Snapshot, verify_by_listing
 from .._io.source import Source, regions
 from .._kernels.jit import Array
 from .joint_graph import JointGraph
@@ -101,19 +102,24 @@ class Scan:
         """Whether every read should give the same rows in the same order. A Dask collection's may be shuffled."""
         return self.source.collection is None
 
-    def _verify_files_read_by_dask(self) -> None:
-        for snapshot in self.source.read_by_dask:
-            snapshot.verify_by_listing()
+    def _listed_after_a_pass(self) -> list[Snapshot]:
+        """Tasks check the files that they read. But on a network, listing a small folder takes far fewer requests."""
+        decoder = self.source.decoder
+        snapshots = (
+            [each for part in self._parts()[1] for each in decoder.snapshots(part.payload)] if decoder.remote else []
+        )
+        return snapshots if all(each.is_quick_to_list for each in snapshots) else []
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """Our own tasks check their files. Those of a Dask collection are checked from here, after each pass."""
+    def _verified(self, snapshots: Sequence[Snapshot] = ()) -> Iterator[None]:
+        """Check some files after a pass, and those that Dask's own tasks read for it."""
+        snapshots = [*snapshots, *self.source.read_by_dask]
         try:
             yield
         except Exception:
-            self._verify_files_read_by_dask()  # If a file has changed, that is the cause.
+            verify_by_listing(snapshots)  # If a file has changed, that is the cause.
             raise
-        self._verify_files_read_by_dask()
+        verify_by_listing(snapshots)
 
     @property
     def lengths(self) -> Any:
@@ -173,19 +179,20 @@ class Scan:
         """Call `function` on the unscreened blocks of each part, and return its small results in order."""
         graph, parts = self._parts()
         groups = self.scheduler.groups([part for part in parts if not skip(part)])
-        with self._reading():
+        with self._verified():
             results = self.scheduler.map(title, partial(_each, self._reader(), function), groups, graph, advance)
         return [result for group in results for result in group]
 
     def reduce(self, job: Pass, advance: Advance) -> Counted:
-        with self._reading() if self._kept is None else nullcontext():
-            return self._reduce(job, advance)
+        listed = self._listed_after_a_pass()
+        with self._verified(listed):
+            return self._reduce(job, replace(self._reader(), is_verified_later=bool(listed)), advance)
 
-    def _reduce(self, job: Pass, advance: Advance) -> Counted:
+    def _reduce(self, job: Pass, reader: Reader, advance: Advance) -> Counted:
         title, scheduler = job.statistic.title, self.scheduler
         if self._kept is None:
             graph, parts = self._parts()
-            groups, screened = scheduler.groups(parts), partial(_screened, self._reader(), self.screening)
+            groups, screened = scheduler.groups(parts), partial(_screened, reader, self.screening)
             keep = self._keep and (self.source.is_free_to_keep or scheduler.can_keep(self.source.nbytes))
             if not keep:
                 self._keep = False

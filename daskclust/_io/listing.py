@@ -60,7 +60,7 @@ def _files_at(location: Location) -> tuple[FileFormat, Files]:
     file_format, paths = _choose(location, _candidates(base, listed), listed)
     # An output must neither match a pattern, nor replace what it matched.
     origins = [location] if base is location else [location, *map(location.at, paths)]
-    snapshot = Snapshot(base, listed).only(paths)
+    snapshot = (Snapshot.of_folder(base, listed) if base is location else Snapshot(base, listed)).only(paths)
     return file_format, Files(str(location), origins, snapshot, base.path, base is location)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -149,6 +149,10 @@ class Location:
             return _local_stamp(self.path)
         details = self._details()
         return None if details is None else Stamp.of(details)
+
+    def stamps(self, paths: Collection[str]) -> dict[str, Stamp | None]:
+        """Return the stamps of some files on this storage, by path."""
+        return dict(zip(paths, self.map(_local_stamp if self.is_local else lambda path: self.at(path).stamp(), paths)))
 
     def entries(self) -> list[str]:
         """Return the names in a folder, which need not exist."""

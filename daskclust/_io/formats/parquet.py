@@ -63,6 +63,7 @@ def _opened(file: Location, size: int, is_large: bool = True) -> Iterator[Any]:
 class ParquetDecoder(Decoder):
     root: Location
     selection: Selection
+    is_quick_to_list: bool
 
     @property
     def remote(self) -> bool:  # type: ignore[override]
@@ -73,7 +74,7 @@ class ParquetDecoder(Decoder):
         return stream_with_retries(lambda: self._slabs(file, payload, first_row or 0), file.unreadable)
 
     def snapshots(self, payload: Piece) -> list[Snapshot]:
-        return [Snapshot(self.root, {payload.path: payload.stamp})]
+        return [Snapshot(self.root, {payload.path: payload.stamp}, self.is_quick_to_list)]
 
     def _slabs(self, file: Location, piece: Piece, first_row: int) -> Iterator[Slab]:
         if piece.stop == piece.start:
@@ -156,7 +157,7 @@ class ParquetTable(Table):
         n_rows = sum(sum(file.group_rows) for file in self._files)
         pieces = [piece for file in self._files for piece in _pieces(file, n_rows, row_bytes)]
         return (
-            ParquetDecoder(self._root, selection),
+            ParquetDecoder(self._root, selection, self._snapshot.is_quick_to_list),
             (tuple(piece.stop - piece.start for piece in pieces),),
             pieces,
         )
