@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import zarr
 from helpers import reference_data
 
 import daskclust as dc
@@ -34,6 +36,25 @@ def test_a_checkpoint_of_format_1_keeps_its_seed(tmp_path):
 def test_passes_of_format_1_are_not_taken_on_trust(tmp_path):
     checkpoint = shutil.copytree(STORED / "1/checkpoint", tmp_path / "checkpoint")
     assert dc.KMeans(3).fit(2 * X, checkpoint=checkpoint).inertia_ == pytest.approx(4 * 78.85144)
+
+
+def test_a_checkpoint_of_format_2_is_replayed(tmp_path):
+    checkpoint = shutil.copytree(STORED / "2/checkpoint", tmp_path / "checkpoint")
+    before = {file: file.stat().st_mtime_ns for file in checkpoint.iterdir()}
+    model = dc.KMeans(3).fit(X, checkpoint=checkpoint)
+    assert model.seed_ == json.loads((checkpoint / "checkpoint.json").read_text())["seed"]
+    assert {file: file.stat().st_mtime_ns for file in checkpoint.iterdir()} == before
+    assert model.inertia_ == pytest.approx(78.85144)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["labels.parquet", "labels.zarr"])
+def test_stored_labels_are_read_and_known_as_ours(version, name, tmp_path):
+    path = shutil.copytree(STORED / str(version) / name, tmp_path / name)
+    labels = pd.read_parquet(path).cluster if name.endswith("parquet") else zarr.open_array(path)[:]
+    assert "".join(map(str, labels)) == json.loads((STORED / "1/expected.json").read_text())["KMeans"]["labels"]
+    dc.write_labels(dc.KMeans(1).fit(X), X, path, overwrite=True)
+    assert not zarr.open_array(path)[:].any()
 
 
 def test_newer_and_damaged_models_are_refused(tmp_path):
