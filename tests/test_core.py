@@ -5,20 +5,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daskclust._algorithms.assignment import Assign, Farthest, NearestRule, Sensitivity
-from daskclust._algorithms.fuzzy import Crispness
-from daskclust._algorithms.members import Exemplars
-from daskclust._algorithms.sampling import Draw, distinct
-from daskclust._algorithms.scalable import Oversample
-from daskclust._algorithms.soft import Expect, FuzzyRule, GaussianRule
-from daskclust._algorithms.survey import Moments
 from daskclust._core import archive
 from daskclust._core.block import Block
-from daskclust._core.distance import Distance
 from daskclust._core.memory import evaluate
-from daskclust._core.space import Scaled, Space
+from daskclust._core.metric import Distance
 from daskclust._core.statistic import Bundle, answer, merge_tree, together
 from daskclust._kernels.soft import COVARIANCES, MEANS
+from daskclust._methods.fuzzy import Crispness
+from daskclust._methods.kmeans.scalable import Oversample
+from daskclust._methods.survey import Moments
+from daskclust._statistics.assignment import Assign, Farthest, NearestRule, Sensitivity
+from daskclust._statistics.members import Exemplars
+from daskclust._statistics.sampling import Draw, distinct
+from daskclust._statistics.soft import Expect, FuzzyRule, GaussianRule
+from daskclust._transforms.chain import Scaled, Space
 
 RNG = np.random.default_rng(0)
 N = 400

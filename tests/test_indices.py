@@ -16,7 +16,7 @@ from sklearn import metrics as sk
 
 import daskclust as dc
 from daskclust import metrics
-from daskclust._algorithms.indices import extremes, silhouette, summary
+from daskclust._methods.indices import extremes, silhouette, summary
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column 1 has")
 FPC, CLVALID, EXTERNAL, GAP = map(reference, ["cluster_stats", "clvalid", "external", "gap"])

@@ -140,7 +140,7 @@ def test_economical_draws_change_no_result(missing, more_reads, monkeypatch):
     X = blobs(60_000, 3, 4)[0]
     X[: int(missing * len(X))], X[-3:] = np.nan, 1e4
     plain = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
-    monkeypatch.setattr("daskclust._algorithms.sampling._BULKY", 0)
+    monkeypatch.setattr("daskclust._statistics.sampling._BULKY", 0)
     economical = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
     np.testing.assert_array_equal(economical.cluster_centers_, plain.cluster_centers_)
     assert economical.n_passes_ == plain.n_passes_ + more_reads

@@ -5,7 +5,7 @@ from helpers import blobs, reference, reference_data
 from scipy.spatial.distance import cdist
 
 import daskclust as dc
-from daskclust._algorithms import medians
+from daskclust._statistics import medians
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column 1 has")
 PAM, FLEXCLUST = reference("pam"), reference("kmedians")

@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 from sklearn.metrics import adjusted_rand_score
 
 import daskclust as dc
-from daskclust._algorithms.covariance import MODELS
+from daskclust._methods.mixture.covariance import MODELS
 
 MCLUST, ONE_FEATURE = reference("mclust"), reference("mclust_1d")
 CASES = [(name, k, model) for name, fits in MCLUST.items() for k in fits for model in MODELS]

@@ -13,7 +13,7 @@ import numpy as np
 from .._kernels.jit import Array
 
 DAMAGE = (ValueError, KeyError, AttributeError, ImportError, TypeError, EOFError, zipfile.BadZipFile, IndexError)
-_RECORD_HOMES = ("daskclust._core.", "daskclust._algorithms.")
+_RECORD_HOMES = ("daskclust._core.", "daskclust._statistics.", "daskclust._transforms.", "daskclust._methods.")
 
 
 def dumps(value: Any) -> bytes:

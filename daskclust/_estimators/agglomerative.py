@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._algorithms import agglomerative, kmeans
-from .._algorithms.agglomerative import EUCLIDEAN_ONLY, Leaves, Tree
-from .._algorithms.assignment import NearestRule, Within, group_means
-from .._core.space import Space
 from .._core.statistic import Algorithm
 from .._io.source import Source
 from .._kernels.linkage import LINKAGES
+from .._methods.hierarchy import fit as agglomerative
+from .._methods.hierarchy.fit import EUCLIDEAN_ONLY, Leaves, Tree
+from .._methods.kmeans import fit as kmeans
+from .._statistics.assignment import NearestRule, Within, group_means
+from .._transforms.chain import Space
 from . import parameters
 from .base import Clusterer, Fitted
 from .relational import checked_distance, related_rows

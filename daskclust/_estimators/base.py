@@ -10,17 +10,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._algorithms.assignment import NearestRule
-from .._core.distance import Distance
 from .._core.errors import DataError, warn
-from .._core.rowmap import RowMap
+from .._core.metric import Distance
 from .._core.screening import Screening
-from .._core.space import Space
 from .._core.statistic import Algorithm, R, Statistic, ask
 from .._execution.dataset import source_of
 from .._execution.lazy import map_rows
+from .._execution.rowmap import RowMap
 from .._io.source import Source
 from .._kernels.jit import Array
+from .._statistics.assignment import NearestRule
+from .._transforms.chain import Space
 from . import parameters, persistence
 from .run import Run, start_run
 

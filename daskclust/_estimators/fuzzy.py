@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms import fuzzy, kmeans
-from .._algorithms.soft import Expect, FuzzyRule
 from .._core.statistic import Algorithm
+from .._methods import fuzzy
+from .._methods.kmeans import fit as kmeans
+from .._statistics.soft import Expect, FuzzyRule
 from . import parameters
 from .base import Clusterer, Fitted
 from .kmeans import check_iteration, given_centres

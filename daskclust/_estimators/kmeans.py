@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from .._algorithms import kmeans
-from .._algorithms.assignment import Assign, Clusters
-from .._algorithms.lloyd import Fit, lloyd
 from .._core.statistic import Algorithm
 from .._kernels.jit import Array
+from .._methods.kmeans import fit as kmeans
+from .._methods.kmeans.lloyd import Fit, lloyd
+from .._statistics.assignment import Assign, Clusters
 from . import parameters
 from .base import Clusterer, Fitted
 from .run import Run

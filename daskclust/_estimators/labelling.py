@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from .._algorithms.members import Exemplars
 from .._core import archive
 from .._core.errors import DataError
 from .._core.statistic import ask
@@ -14,6 +13,7 @@ from .._io.location import Location
 from .._io.outputs.output import LabelsOutput, Output
 from .._io.outputs.sink import Kept
 from .._io.source import Source
+from .._statistics.members import Exemplars
 from . import parameters, persistence
 from .base import Model
 from .run import start_run

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms import kmeans, kmedians, kmedoids
-from .._algorithms.assignment import Costs, NearestRule
-from .._core.distance import Distance
+from .._core.metric import Distance
 from .._core.statistic import Algorithm
+from .._methods import kmedians
+from .._methods.kmeans import fit as kmeans
+from .._methods.medoids import fit as kmedoids
+from .._statistics.assignment import Costs, NearestRule
 from . import parameters
 from .base import Fitted
 from .kmeans import CentreModel, check_iteration, given_centres

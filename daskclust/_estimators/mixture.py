@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import DensityMixin
 
-from .._algorithms import covariance, em, kmeans, mixture
-from .._algorithms.soft import Expect, GaussianRule, Sums
 from .._core.errors import listing
 from .._core.statistic import Algorithm
 from .._kernels.jit import Array
+from .._methods.kmeans import fit as kmeans
+from .._methods.mixture import covariance, em
+from .._methods.mixture import fit as mixture
+from .._statistics.soft import Expect, GaussianRule, Sums
 from . import parameters
 from .base import Fitted, Model
 from .run import Run

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._algorithms import kmeans, online
-from .._algorithms.lloyd import Fit
-from .._algorithms.online import Centres, Stream
 from .._core.errors import NoRowsError
-from .._core.space import Space
 from .._core.statistic import Algorithm
 from .._execution.dataset import source_of
+from .._methods.kmeans import fit as kmeans
+from .._methods.kmeans import online
+from .._methods.kmeans.lloyd import Fit
+from .._methods.kmeans.online import Centres, Stream
+from .._transforms.chain import Space
 from . import parameters
 from .base import Fitted, named
 from .kmeans import CentreModel, check_iteration, given_centres

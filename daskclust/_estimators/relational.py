@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms.survey import Moments
 from .._core.block import Block
-from .._core.distance import METRICS, Distance
 from .._core.errors import DataError
+from .._core.metric import METRICS, Distance
 from .._core.statistic import Algorithm
 from .._execution.lazy import in_memory
 from .._io.source import Source
+from .._methods.survey import Moments
 from . import parameters
 from .run import Run
 

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms.sampling import Draw, Sample, economical, new_seed
-from .._algorithms.survey import Survey, survey
 from .._core import archive
 from .._core.driver import Driver
 from .._core.errors import DataError
 from .._core.journal import Journal
-from .._core.space import Space, within
 from .._core.statistic import Algorithm, R
 from .._execution.scan import Scan
 from .._io.location import Location
 from .._io.outputs.checkpoint import CheckpointFolder
 from .._io.outputs.output import refuse_overlap
 from .._io.source import Source
+from .._methods.survey import Survey, survey
+from .._statistics.sampling import Draw, Sample, economical, new_seed
+from .._transforms.chain import Space, within
 from .parameters import seed_of
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._core.block import Block
-from .._core.rowmap import RowMap
 from .._core.threads import thread_map, threads
 from .._io.arrays import array_source
 from .._io.cf import PLAIN
@@ -17,6 +16,7 @@ from .._io.source import Source, regions
 from .._kernels.jit import Array
 from .per_row import is_dask_frame
 from .reader import Part, Reader, region_shape
+from .rowmap import RowMap
 from .scheduler import local_threads
 
 _LARGEST_CHUNK = 64 << 20

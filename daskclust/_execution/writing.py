@@ -10,13 +10,13 @@ from .._core import archive
 from .._core.block import Block
 from .._core.errors import DataError
 from .._core.progress import Progress
-from .._core.rowmap import RowMap
 from .._io.location import Location
 from .._io.outputs.output import Output
 from .._io.outputs.sink import Kept, Sink
 from .._io.retries import with_retries
 from .._io.source import Source
 from .reader import Part
+from .rowmap import RowMap
 from .scan import Scan
 
 

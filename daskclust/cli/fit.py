@@ -9,11 +9,11 @@ import daskclust
 from .._core.journal import CheckpointError, OtherJobError
 from .._estimators.base import named
 from .._estimators.labelling import check_probability, kept_columns, stage
+from .._estimators.sweep import agreement_of
 from .._execution.cluster import scheduler_named
 from .._execution.dataset import Dataset
 from .._execution.writing import check_kept
 from .._io.outputs.zarr import written_raster
-from ..metrics._sweep import agreement_of
 from ..report import render
 from ..selection import check_criterion, sweep
 from . import ALGORITHMS

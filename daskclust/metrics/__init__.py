@@ -1,7 +1,7 @@
 """Indices that judge a clustering. All take large input, and whatever is estimated says so."""
 
-from .._algorithms.indices.contingency import PairCounts
-from .._algorithms.indices.summary import Index
+from .._methods.indices.contingency import PairCounts
+from .._methods.indices.summary import Index
 from ._external import (
     adjusted_rand_score,
     contingency_matrix,

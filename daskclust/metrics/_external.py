@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms.indices.contingency import Agreement, PairCounts, Table
 from .._core.errors import DataError
 from .._execution.pairs import reduce_pair
+from .._methods.indices.contingency import Agreement, PairCounts, Table
 
 
 def _agreement(truth: Any, labels: Any, table: Any) -> Agreement:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._algorithms.fuzzy import Crispness, smallest_gap
 from .._estimators.fuzzy import FuzzyCMeans
 from .._kernels.jit import Array
+from .._methods.fuzzy import Crispness, smallest_gap
 
 
 def _means(model: Any, X: Any, sample_weight: Any) -> Array:

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from .._algorithms.indices import summary
-from .._algorithms.indices.connectivity import connectivity as _connectivity
-from .._algorithms.indices.labelled import Dispersion, Groups, Summarise, davies_bouldin
-from .._algorithms.indices.silhouette import VARIANTS
-from .._algorithms.indices.silhouette import silhouette as _silhouette
-from .._algorithms.indices.summary import Index, require_clusters
-from .._core.distance import Distance
+from .._core.metric import Distance
 from .._core.statistic import Algorithm, ask
 from .._estimators import parameters
 from .._kernels.jit import Array
+from .._methods.indices import summary
+from .._methods.indices.connectivity import connectivity as _connectivity
+from .._methods.indices.labelled import Dispersion, Groups, Summarise, davies_bouldin
+from .._methods.indices.silhouette import VARIANTS
+from .._methods.indices.silhouette import silhouette as _silhouette
+from .._methods.indices.summary import Index, require_clusters
 from ._judging import Task, judge
 
 

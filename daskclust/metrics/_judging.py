@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._algorithms.indices.labelled import LABELS, TRUTH, ByExtra, ByRule, Names, label_names, labelled
-from .._core.distance import Distance
 from .._core.errors import DataError
-from .._core.space import Space
+from .._core.metric import Distance
 from .._core.statistic import Algorithm, ask
 from .._estimators.base import Model, named
 from .._estimators.relational import checked_distance, square_matrix
 from .._estimators.run import start_run
+from .._estimators.sweep import by_model
 from .._execution.dataset import source_of
 from .._execution.per_row import as_per_row
 from .._kernels.jit import Array
+from .._methods.indices.labelled import LABELS, TRUTH, ByExtra, ByRule, Names, label_names, labelled
+from .._transforms.chain import Space
 
 MOST_CLUSTERS = 8192  # Several indices hold k x k tables.
 
@@ -33,11 +34,6 @@ def judging_distance(model: Any) -> Distance:
     """Euclidean, unless the model sees only directions or only a matrix."""
     name = getattr(model, "metric", None)
     return Distance(name if name in ("cosine", "precomputed") else "euclidean")
-
-
-def by_model(model: Model, space: Space) -> ByRule:
-    names = np.arange(len(model._fitted().cluster_centers_))
-    return ByRule(model._rule, names, None if space.unit == model._space.unit else model._space)
 
 
 def extra_name(given: Any, default: str) -> str | None:

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._algorithms.indices.labelled import ByRule, ColumnScatter, Summarise, labelled
-from .._algorithms.sampling import Sample, thin
 from .._core.block import Block
 from .._core.errors import ClusteringWarning, DataError
-from .._core.space import Space, within
 from .._core.statistic import Algorithm, ask, together
 from .._estimators import parameters
 from .._estimators.base import Model
 from .._estimators.run import Run
+from .._estimators.sweep import fit_and_judge, shared_run, with_each_k
 from .._execution.dataset import source_of
 from .._kernels.jit import Array
+from .._methods.indices.labelled import ByRule, ColumnScatter, Summarise, labelled
+from .._statistics.sampling import Sample, thin
+from .._transforms.chain import Space, within
 from ._internal import within_cluster_variability
-from ._sweep import fit_and_judge, shared_run, with_each_k
 
 _REFERENCE_ROWS = 2000
 

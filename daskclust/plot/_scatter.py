@@ -7,10 +7,7 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Ellipse
 
-from .._algorithms.assignment import NearestRule
-from .._algorithms.indices.labelled import Summarise
-from .._algorithms.indices.strata import Stratify
-from .._core.distance import Distance
+from .._core.metric import Distance
 from .._core.statistic import Algorithm
 from .._estimators import parameters
 from .._estimators.base import Model
@@ -18,6 +15,9 @@ from .._estimators.kmeans import CentreModel
 from .._estimators.mixture import GaussianMixture
 from .._execution.dataset import open
 from .._kernels.jit import Array
+from .._methods.indices.labelled import Summarise
+from .._methods.indices.strata import Stratify
+from .._statistics.assignment import NearestRule
 from ..metrics._judging import Task, judge
 from ._style import INK, MOST_NAMED, axes, colours, feature_names
 

@@ -13,9 +13,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import metrics, plot
-from .._algorithms.sampling import thin
 from .._core.block import Block
 from .._core.errors import DataError
+from .._statistics.sampling import thin
 from ..plot._scatter import choose_view, draw_rows
 from ..plot._style import MOST_NAMED, axes, colours, whole_ticks
 

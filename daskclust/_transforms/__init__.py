@@ -1,0 +1,1 @@
+"""What is done to rows before a method sees them: one step a file, and the chain of steps."""

@@ -1,0 +1,188 @@
+"""Choosing the number of clusters, and a mixture's covariance model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from .._core.errors import DataError, warn
+from .._core.statistic import Algorithm
+from .._estimators import parameters
+from .._estimators.base import Model, named
+from .._estimators.mixture import GaussianMixture
+from .._estimators.run import Run
+from .._estimators.sweep import Candidate, fit_and_judge, shared_run, with_each_k
+from .._execution.dataset import source_of
+from .._io.source import Source
+from .._methods.indices.labelled import TRUTH
+from .._methods.indices.summary import cheap_indices
+from .._methods.mixture.covariance import MODELS
+from ..metrics._judging import extra_name, judging_distance
+from ..metrics._refit import needs_features, simulate_gap
+
+_HIGHER = ("silhouette", "calinski_harabasz", "dunn", "adjusted_rand")
+_LOWER = ("davies_bouldin", "bic", "icl", "variation_of_information")
+CRITERIA = (*_HIGHER, *_LOWER, "elbow", "gap")
+_OWN_RESULTS = ("inertia", "objective", "log_likelihood", "n_parameters", "bic", "icl")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The result of a sweep.
+
+    `table` has a row for each candidate. Its `status` is "ok", "degenerate" or "failed", with the reason in `note`,
+    and only the first kind can win. `at_edge` says that no candidate lies beyond the best on one side.
+    """
+
+    best_k: int
+    best_estimator: Any
+    criterion: str
+    n_passes: int
+    at_edge: bool
+    table: pd.DataFrame = field(repr=False)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criterion against k, and return the axes."""
+        from ..plot import selection
+
+        return selection(self, ax=ax)
+
+
+def select_k(
+    estimator: Model,
+    X: Any,
+    ks: Any,
+    *,
+    criterion: str = "silhouette",
+    y: Any = None,
+    sample_weight: Any = None,
+    checkpoint: Any = None,
+) -> Selection:
+    """Fit an estimator for each k, in about the reads of one fit plus two, and pick the best.
+
+    Parameters
+    ----------
+    criterion
+        `"silhouette"`, `"calinski_harabasz"`, `"davies_bouldin"`, `"dunn"`, `"elbow"` or `"gap"`; for a mixture
+        also `"bic"` or `"icl"`; and with `y`, `"adjusted_rand"` or `"variation_of_information"`.
+    y
+        Known classes, or the name of their column. They may be null for some rows.
+    sample_weight, checkpoint
+        As for `fit`. Weights shape the fits. The indices count each row once.
+    """
+    source = source_of(X, carry=named(sample_weight, y))
+    return sweep(estimator, source, ks, criterion, y, sample_weight, checkpoint)[0]
+
+
+def check_criterion(estimator: Any, criterion: str, y: Any, ks: Sequence[int]) -> None:
+    parameters.choice("criterion", criterion, CRITERIA)
+    if criterion in ("bic", "icl") and not isinstance(estimator, GaussianMixture):
+        raise ValueError(f"criterion {criterion!r} needs a likelihood, which only a Gaussian mixture has.")
+    if criterion in ("adjusted_rand", "variation_of_information") and y is None:
+        raise ValueError(f"criterion {criterion!r} needs the true classes, as `y`.")
+    if criterion in ("calinski_harabasz", "davies_bouldin", "elbow", "gap"):
+        needs_features(estimator, f"criterion {criterion!r}")
+    if criterion == "elbow" and len(ks) < 3:
+        raise ValueError("criterion 'elbow' needs at least three values of k.")
+
+
+def sweep(
+    estimator: Model, source: Source, ks: Any, criterion: str, y: Any, weights: Any, checkpoint: Any
+) -> tuple[Selection, Run]:
+    models = with_each_k(estimator, ks)
+    check_criterion(estimator, criterion, y, [model._k for model in models])
+    with shared_run(models, source, weights, y, checkpoint, criterion) as run:
+
+        def judge(model: Model) -> Algorithm[dict[str, Any]]:
+            k, truth = len(model.cluster_centers_), extra_name(y, TRUTH)
+            return cheap_indices(k, judging_distance(model), truth, criterion == "dunn", run.seed, len(models))
+
+        candidates = fit_and_judge(models, run, judge)
+        table = _table(candidates)
+        usable = _usable(table, {"elbow": "explained_variance", "gap": "within_ss"}.get(criterion, criterion))
+        if criterion == "gap":
+            gap = simulate_gap(models, usable.reindex(table.index).to_numpy(), run)
+            table.insert(len(table.columns) - 2, "gap", gap.table["gap"])
+            table.insert(len(table.columns) - 2, "gap_se", gap.table["se"])
+            best = table.index[table["k"] == gap.best_k][0]
+        elif criterion == "elbow":
+            ends = usable.index[[0, -1]]  # The knee lies highest above the chord between the ends.
+            best = (usable - np.interp(table["k"][usable.index], table["k"][ends], usable[ends])).idxmax()
+        else:
+            best = usable.idxmax() if criterion in _HIGHER else usable.idxmin()
+        return _conclude(candidates[best].model, table, criterion, run), run
+
+
+def select_mixture(
+    X: Any,
+    ks: Any = range(1, 10),
+    *,
+    covariance_types: Sequence[str] | str | None = None,
+    criterion: str = "bic",
+    scale: str | None = None,
+    random_state: Any = None,
+    sample_weight: Any = None,
+    checkpoint: Any = None,
+) -> Selection:
+    """Fit a Gaussian mixture of each size and covariance model, as `Mclust` does, and pick the lowest BIC or ICL.
+
+    The default is all 14 models, or E and V for one feature. All candidates share every read.
+    """
+    parameters.choice("criterion", criterion, ("bic", "icl"))
+    source = source_of(X, carry=named(sample_weight))
+    kinds = [covariance_types] if isinstance(covariance_types, str) else covariance_types
+    kinds = list(dict.fromkeys((MODELS if source.features.count > 1 else ("E", "V")) if kinds is None else kinds))
+    if not kinds:
+        raise ValueError("covariance_types is empty.")
+    sizes = with_each_k(GaussianMixture(scale=scale, random_state=random_state), ks)
+    for kind in kinds:
+        GaussianMixture(covariance_type=kind)._check_type(source.features.count)
+    models = [clone(model).set_params(covariance_type=kind) for model in sizes for kind in kinds]
+    with shared_run(models, source, sample_weight, None, checkpoint, criterion) as run:
+        candidates = fit_and_judge(models, replace(run, is_hasty=True), None)
+        if run.sample.complete:
+            # It costs no read to take the closest contenders to convergence. They are sound, and need little ridge.
+            values = _usable(_table(candidates), criterion)
+            close = values[values < values.min() + 30].nsmallest(4).index
+            for i, again in zip(
+                close, fit_and_judge([clone(models[i]).set_params(reg_covar=1e-10) for i in close], run, None)
+            ):
+                if again.status == "ok" and getattr(again.model, criterion + "_") < values[i]:
+                    candidates[i] = again
+        table = _table(candidates)
+        table.insert(1, "covariance_type", [model.covariance_type for model in models])
+        # Of models that are the same but for their name, as all are for one component, the simplest name wins.
+        values = _usable(table, criterion)
+        best = values.index[values <= values.min() + 1e-9 * abs(values.min())][0]
+        return _conclude(candidates[best].model, table, criterion, run)
+
+
+def _table(candidates: list[Candidate]) -> pd.DataFrame:
+    def row(each: Candidate) -> dict[str, Any]:
+        own = {name: getattr(each.model, name + "_") for name in _OWN_RESULTS if hasattr(each.model, name + "_")}
+        return {"k": each.model._k} | own | each.indices
+
+    table = pd.DataFrame(map(row, candidates))
+    return table.assign(status=[each.status for each in candidates], note=[each.note for each in candidates])
+
+
+def _usable(table: pd.DataFrame, column: str) -> Any:
+    values = table[column][table["status"] == "ok"].dropna() if column in table else []
+    if not len(values):
+        reason = next(filter(None, table["note"]), "It needs at least two clusters, and fewer clusters than rows.")
+        raise DataError(f"No candidate has a usable {column}. {reason}")
+    return values
+
+
+def _conclude(model: Model, table: pd.DataFrame, criterion: str, run: Run) -> Selection:
+    model.n_passes_ = run.driver.n_passes
+    model._finish(run)
+    k, low, high = model._k, table["k"].min(), table["k"].max()
+    smallest_possible = 2 if criterion in ("silhouette", "calinski_harabasz", "davies_bouldin", "dunn") else 1
+    if low < high and (k == high or k == low > smallest_possible):
+        beyond = "larger" if k == high else "smaller"
+        warn(f"The best k, {k}, is at the edge of the range {low} to {high}. Try {beyond} values too.")
+    return Selection(k, model, criterion, run.driver.n_passes, bool(k in (low, high)), table)
