@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from daskclust._core import archive
 from daskclust._core.block import Block
 from daskclust._core.memory import evaluate
-from daskclust._core.metric import Distance
+from daskclust._core.metric import Metric
 from daskclust._core.statistic import Bundle, answer, merge_tree, together
 from daskclust._kernels.soft import COVARIANCES, MEANS
 from daskclust._methods.fuzzy import Crispness
@@ -18,13 +18,13 @@ from daskclust._statistics.assignment import Assign, Farthest, NearestRule, Sens
 from daskclust._statistics.members import Exemplars
 from daskclust._statistics.sampling import Draw, distinct
 from daskclust._statistics.soft import Expect, FuzzyRule, GaussianRule
-from daskclust._transforms.chain import Scaled, Space
+from daskclust._transforms.chain import Transform, Transformed
 
 RNG = np.random.default_rng(0)
 N = 400
 BLOCK = Block(RNG.normal(size=(N, 3)), range(1 << 33, (1 << 33) + N), RNG.random(N) + 0.1)
 CENTRES = RNG.normal(size=(4, 3))
-RULE = NearestRule(CENTRES, Distance())
+RULE = NearestRule(CENTRES, Metric())
 
 STATISTICS = {
     "moments": lambda: Moments(),
@@ -33,9 +33,9 @@ STATISTICS = {
     "farthest": lambda: Farthest(5, centres=CENTRES),
     "sensitivity": lambda: Sensitivity(30, 1, 0.01, np.full(4, 0.001), centres=CENTRES),
     "oversample": lambda: Oversample(10.0, 1, centres=CENTRES),
-    "exemplars": lambda: Exemplars(3, 4, RULE, CENTRES, Distance()),
-    "scaled": lambda: Scaled(Space(np.ones(3), np.arange(1.0, 4), unit=True), Assign(centres=CENTRES)),
-    "scaled draw": lambda: Scaled(Space(np.ones(3), np.arange(1.0, 4), unit=True), Draw(30, 1)),
+    "exemplars": lambda: Exemplars(3, 4, RULE, CENTRES, Metric()),
+    "scaled": lambda: Transformed(Transform(np.ones(3), np.arange(1.0, 4), unit=True), Assign(centres=CENTRES)),
+    "scaled draw": lambda: Transformed(Transform(np.ones(3), np.arange(1.0, 4), unit=True), Draw(30, 1)),
     "expect": lambda: Expect(GaussianRule(CENTRES, np.tril(np.ones((4, 3, 3))), np.zeros(4)), COVARIANCES),
     "fuzzy": lambda: Expect(FuzzyRule(CENTRES, 1.7), MEANS),
     "crispness": lambda: Crispness(FuzzyRule(CENTRES, 2)),

@@ -99,7 +99,7 @@ def test_portable_row_kernels(dtype, n, d):
     np.testing.assert_array_equal([low, high], [values.min(axis=0), values.max(axis=0)])
     assert weight == pytest.approx(weights.sum())
     np.testing.assert_allclose(rows.rescale(values, *points), (values - points[0]) * points[1], rtol=1e-6)
-    np.testing.assert_allclose(rows.normalise(values), values / np.linalg.norm(values, axis=1)[:, None], rtol=1e-6)
+    np.testing.assert_allclose(rows.normalize(values), values / np.linalg.norm(values, axis=1)[:, None], rtol=1e-6)
 
 
 @pytest.mark.parametrize("n", [2, 3, 33, 200])

@@ -136,11 +136,11 @@ def test_scaling_keeps_centres_in_the_datas_units(scale, size):
 
 @pytest.mark.parametrize(("missing", "more_reads"), [(0.1, 0), (0.6, 1)])
 @pytest.mark.filterwarnings("ignore:Skipped")
-def test_economical_draws_change_no_result(missing, more_reads, monkeypatch):
+def test_a_key_cutoff_changes_no_result(missing, more_reads, monkeypatch):
     X = blobs(60_000, 3, 4)[0]
     X[: int(missing * len(X))], X[-3:] = np.nan, 1e4
     plain = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
     monkeypatch.setattr("daskclust._statistics.sampling._BULKY", 0)
-    economical = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
-    np.testing.assert_array_equal(economical.cluster_centers_, plain.cluster_centers_)
-    assert economical.n_passes_ == plain.n_passes_ + more_reads
+    with_cutoff = dc.SampledKMeans(5, sample_size=2000, random_state=0).fit(X)
+    np.testing.assert_array_equal(with_cutoff.cluster_centers_, plain.cluster_centers_)
+    assert with_cutoff.n_passes_ == plain.n_passes_ + more_reads

@@ -25,7 +25,7 @@ class Block:
     raw: Array | None = None  # the rows in the data's own units, where `values` are scaled
     # What one pass leaves for later ones, if the block stays in memory. It saves work, and changes no result.
     notes: dict[str, Any] = field(default_factory=dict)
-    space: Any = None  # what made `values` from `raw`, if that is known
+    transform: Any = None  # what made `values` from `raw`, if that is known
 
     def __len__(self) -> int:
         return len(self.values)
@@ -58,6 +58,6 @@ class Block:
         return self.values if self.raw is None else self.raw
 
     @property
-    def masses(self) -> Array:
+    def weights_or_ones(self) -> Array:
         """The weights, as an array even when they are all 1."""
         return np.ones(len(self)) if self.weights is None else self.weights

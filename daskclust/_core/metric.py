@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from .._kernels.jit import Array
-from .._kernels.metric import Chebyshev, Manhattan, Metric, Minkowski, Squared
+from .._kernels.metric import Chebyshev, KernelMetric, Manhattan, Minkowski, Squared
 from .._kernels.pairwise import measurer
 
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed")
 _ORDERS = {"manhattan": 1, "chebyshev": np.inf}
-_KERNELS: dict[float, Metric] = {1: Manhattan(), 2: Squared(), np.inf: Chebyshev()}
+_KERNELS: dict[float, KernelMetric] = {1: Manhattan(), 2: Squared(), np.inf: Chebyshev()}
 
 
 @dataclass(frozen=True)
-class Distance:
+class Metric:
     """A distance between scaled rows. Under cosine those have unit length, so 1 - cos = |x - y|^2 / 2."""
 
     name: str = "euclidean"
     p: float = 2
 
     @property
-    def metric(self) -> Metric:
+    def metric(self) -> KernelMetric:
         """What the kernels compute. It orders pairs as the distance does."""
         order = self.p if self.name == "minkowski" else _ORDERS.get(self.name, 2)
         return _KERNELS.get(order) or Minkowski(float(order))

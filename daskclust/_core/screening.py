@@ -59,7 +59,7 @@ class Screening:
 
 
 def check_weights(block: Block, among: Array | None = None) -> None:
-    weights = block.masses
+    weights = block.weights_or_ones
     bad = ~((weights >= 0) & (weights < np.inf))
     if among is not None:
         bad &= among | (weights < 0)  # A row that is skipped anyway may lack its weight too.

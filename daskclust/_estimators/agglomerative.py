@@ -12,7 +12,7 @@ from .._methods.hierarchy import fit as agglomerative
 from .._methods.hierarchy.fit import EUCLIDEAN_ONLY, Leaves, Tree
 from .._methods.kmeans import fit as kmeans
 from .._statistics.assignment import NearestRule, Within, group_means
-from .._transforms.chain import Space
+from .._transforms.chain import Transform
 from . import parameters
 from .base import Clusterer, Fitted
 from .relational import checked_distance, related_rows
@@ -60,7 +60,7 @@ class AgglomerativeClustering(Clusterer):
     ([0, 0, 0, 1], [0, 0, 1, 2])
     """
 
-    _thinks_twice = False  # A sweep builds a single tree.
+    _uses_coreset = False  # A sweep builds a single tree.
 
     def __init__(
         self,
@@ -167,7 +167,9 @@ class AgglomerativeClustering(Clusterer):
         for name, value in other._cut(Tree(leaves, self.linkage_matrix_)).items():
             setattr(other, name, value)
         other.cluster_sizes_ = other.cluster_sizes_.astype(self.cluster_sizes_.dtype)
-        other.cluster_centers_ = Space(self.scale_offset_, self.scale_factor_).backward(other.scaled_centers_).copy()
+        other.cluster_centers_ = (
+            Transform(self.scale_offset_, self.scale_factor_).backward(other.scaled_centers_).copy()
+        )
         if "_labelled_leaves" in vars(self):
             other._label(self._labelled_leaves)
         return other
@@ -186,10 +188,10 @@ class AgglomerativeClustering(Clusterer):
             labels = np.append(self.leaf_labels_, np.int32(-1))[np.asarray(leaves)]
             self._labelled = labels if isinstance(leaves, np.ndarray) else leaves.copy(data=labels)
 
-    def _concern(self) -> str:
+    def _fit_warning(self) -> str:
         if self.n_clusters_ < self._k:
             return f"Only {self.n_clusters_} of the {self._k} clusters exist: the data has no more distinct rows."
-        return super()._concern()
+        return super()._fit_warning()
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the sum of squares of the rows about the means of the clusters that they are given."""

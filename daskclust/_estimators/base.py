@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.errors import DataError, warn
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.screening import Screening
 from .._core.statistic import Algorithm, R, Statistic, ask
 from .._execution.dataset import source_of
@@ -20,7 +20,7 @@ from .._execution.rowmap import RowMap
 from .._io.source import Source
 from .._kernels.jit import Array
 from .._statistics.assignment import NearestRule
-from .._transforms.chain import Space
+from .._transforms.chain import Transform
 from . import parameters, persistence
 from .run import Run, start_run
 
@@ -36,7 +36,7 @@ class Model(BaseEstimator, ABC):
     cluster_centers_: Array
     scaled_centers_: Array
     _count = "n_clusters"  # the parameter that a sweep varies
-    _thinks_twice = True  # whether the default fit draws a sensitivity sample
+    _uses_coreset = True  # whether the default fit draws a sensitivity sample
 
     @property
     def _depends_on_units(self) -> bool:
@@ -59,12 +59,12 @@ class Model(BaseEstimator, ABC):
         return int(getattr(self, self._count))
 
     @property
-    def _distance(self) -> Distance:
-        return Distance(getattr(self, "metric", "euclidean"), getattr(self, "p", 2))
+    def _distance(self) -> Metric:
+        return Metric(getattr(self, "metric", "euclidean"), getattr(self, "p", 2))
 
     @property
-    def _space(self) -> Space:
-        return Space(self.scale_offset_, self.scale_factor_, self._distance.name == "cosine")
+    def _space(self) -> Transform:
+        return Transform(self.scale_offset_, self.scale_factor_, self._distance.name == "cosine")
 
     @property
     def _rule(self) -> Any:
@@ -90,11 +90,13 @@ class Model(BaseEstimator, ABC):
 
     def _fit(self, source: Source, weights: Any = None, checkpoint: Any = None) -> Run:
         self._validate(source)
-        with self._start(source, weights, checkpoint, self._k, self._question(), extras=self._sides()) as run:
+        with self._start(
+            source, weights, checkpoint, self._k, self._checkpoint_key(), extras=self._row_metadata()
+        ) as run:
             if (size := self._sample_size(source.features.count)) or self.scale:
                 run.look(size, self.scale)
             fitted = run.solve(self._algorithm(run, run.rng(1)))
-            self._adopt(fitted, run)
+            self._store_fit(fitted, run)
             self._finish(run)
         return run
 
@@ -106,21 +108,21 @@ class Model(BaseEstimator, ABC):
     def _check_count(self) -> None:
         parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
 
-    def _sides(self) -> dict[str, Any]:
+    def _row_metadata(self) -> dict[str, Any]:
         """Return values for each row that the algorithm needs beside the features."""
         return {}
 
-    def _question(self) -> Any:
+    def _checkpoint_key(self) -> Any:
         settings = self.get_params() | {"random_state": None}
         return [type(self).__name__, {name: persistence.plain(value) for name, value in settings.items()}]
 
     def _start(
         self, source: Source, weights: Any, checkpoint: Any, fewest: int, question: Any, **more: Any
     ) -> AbstractContextManager[Run]:
-        space = Space(unit=self._distance.name == "cosine")
+        transform = Transform(unit=self._distance.name == "cosine")
         return start_run(
             source,
-            space=space,
+            transform=transform,
             fewest=fewest,
             weights=weights,
             random_state=self.random_state,
@@ -129,12 +131,12 @@ class Model(BaseEstimator, ABC):
             **more,
         )
 
-    def _adopt(self, fitted: Fitted, run: Run) -> None:
+    def _store_fit(self, fitted: Fitted, run: Run) -> None:
         for name in [name for name in vars(self) if name.endswith("_") or name.startswith("_labelled")]:
             delattr(self, name)
         self._set_fitted(fitted, run)
         features = run.source.features
-        self.scale_offset_, self.scale_factor_ = run.space.offset, run.space.factor
+        self.scale_offset_, self.scale_factor_ = run.transform.offset, run.transform.factor
         self.n_passes_, self.n_rows_skipped_ = run.driver.n_passes, run.driver.census.skipped
         self.seed_, self.n_features_in_ = run.seed, features.count
         if features.names is not None and features.columns is not None:
@@ -142,7 +144,7 @@ class Model(BaseEstimator, ABC):
 
     def _set_fitted(self, fitted: Fitted, run: Run) -> None:
         """Set an algorithm's results, with centres in the data's units, and whole sizes unless rows have weights."""
-        self.cluster_centers_ = run.space.backward(fitted["scaled_centers_"]).copy()
+        self.cluster_centers_ = run.transform.backward(fitted["scaled_centers_"]).copy()
         for name, value in fitted.items():
             setattr(self, name, value)
         sizes = fitted["cluster_sizes_"]
@@ -155,7 +157,7 @@ class Model(BaseEstimator, ABC):
             warn(f"{skipped} Such rows are labelled -1.")
         if self._depends_on_units and (dominance := run.dominance()):
             warn(dominance)
-        if concern := self._concern():
+        if concern := self._fit_warning():
             warn(concern)
 
     def _label_fitted_rows(self, run: Run) -> None:
@@ -168,7 +170,7 @@ class Model(BaseEstimator, ABC):
             return map_rows(source, self._row_map(source, "cluster", rule.labels, np.int32))
         return source.wrap(noted, "cluster")
 
-    def _concern(self) -> str:
+    def _fit_warning(self) -> str:
         """Say what is doubtful about the fitted model, or nothing."""
         found, k = np.count_nonzero(self.cluster_sizes_), len(self.cluster_sizes_)
         if found == k:
@@ -217,7 +219,7 @@ class Model(BaseEstimator, ABC):
     def _read(self, X: Any, statistic: Statistic[R], weights: Any = None) -> Any:
         """Return a statistic of `X` in the model's scaled units."""
         source = self._matched(X, named(weights))
-        with start_run(source, space=self._space, weights=weights, keep=False) as run:
+        with start_run(source, transform=self._space, weights=weights, keep=False) as run:
             return run.solve(ask(statistic))
 
     def _row_map(

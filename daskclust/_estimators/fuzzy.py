@@ -74,9 +74,9 @@ class FuzzyCMeans(Clusterer):
             "converged_": fit.converged,
         }
 
-    def _concern(self) -> str:
+    def _fit_warning(self) -> str:
         if not self.centers_merged_:
-            return super()._concern()
+            return super()._fit_warning()
         return (
             f"Some centres have fallen together: at m = {self.m:g}, this data has no optimum that keeps "
             f"{self._k} apart. Use a lower m, such as {1 + (self.m - 1) / 4:.3g}, or fewer clusters."

@@ -8,7 +8,7 @@ from sklearn.base import TransformerMixin
 from .._core.statistic import Algorithm
 from .._kernels.jit import Array
 from .._methods.kmeans import fit as kmeans
-from .._methods.kmeans.lloyd import Fit, lloyd
+from .._methods.kmeans.lloyd import CentreFit, lloyd
 from .._statistics.assignment import Assign, Clusters
 from . import parameters
 from .base import Clusterer, Fitted
@@ -35,7 +35,7 @@ class CentreModel(TransformerMixin, Clusterer):
     def _cost(self, clusters: Clusters) -> float:
         return clusters.cost / 2 if self._distance.name == "cosine" else clusters.cost
 
-    def _attributes(self, fit: Fit) -> Fitted:
+    def _attributes(self, fit: CentreFit) -> Fitted:
         return {
             "scaled_centers_": fit.clusters.centres,
             "cluster_sizes_": fit.clusters.weights,
@@ -59,7 +59,7 @@ def given_centres(model: Any, run: Run) -> Array | None:
     """Return an `init` array in scaled units, or None if `init` names a method."""
     if isinstance(model.init, str):
         return None
-    return run.space.forward(parameters.centres(model.init, model._k, run.source.features.count))
+    return run.transform.forward(parameters.centres(model.init, model._k, run.source.features.count))
 
 
 class KMeans(CentreModel):
@@ -140,11 +140,11 @@ class KMeans(CentreModel):
 
     def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
         if (start := given_centres(self, run)) is not None:
-            return self._attributes((yield from lloyd(start, self.max_iter, self.tol, run.space.unit)))
+            return self._attributes((yield from lloyd(start, self.max_iter, self.tol, run.transform.unit)))
         n_init = 1 if self.n_init == "auto" else int(self.n_init)
         options = kmeans.Options(
             self._k,
-            run.space.unit,
+            run.transform.unit,
             self.init,
             n_init,
             self.max_iter,
@@ -192,12 +192,14 @@ class SampledKMeans(CentreModel):
             parameters.whole("sample_size", self.sample_size, self._k)
 
     @property
-    def _thinks_twice(self) -> bool:  # type: ignore[override]
+    def _uses_coreset(self) -> bool:  # type: ignore[override]
         return self.sampling == "sensitivity"
 
     def _sample_size(self, n_features: int) -> int:
         return self.sample_size or kmeans.sample_size(self._k, n_features)
 
     def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
-        fit = yield from kmeans.sampled_kmeans(run.sample, self._k, run.space.unit, self.sampling == "sensitivity", rng)
+        fit = yield from kmeans.sampled_kmeans(
+            run.sample, self._k, run.transform.unit, self.sampling == "sensitivity", rng
+        )
         return self._attributes(fit)

@@ -117,7 +117,7 @@ def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None
         raise ValueError("exemplars needs features, and this model has a precomputed matrix.")
     centres = model._space.forward(model.cluster_centers_)
     statistic = Exemplars(n, len(centres), model._rule, centres, model._distance, keep=tuple(kept))
-    with start_run(source, space=model._space, keep=False) as run:
+    with start_run(source, transform=model._space, keep=False) as run:
         found = run.solve(ask(statistic))
     columns = {"cluster": found.labels, "row": found.rows, "distance": found.keys}
     for name, values in zip(kept, found.extras.T):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.statistic import Algorithm
 from .._methods import kmedians
 from .._methods.kmeans import fit as kmeans
@@ -139,8 +139,8 @@ class KMedians(CentreModel):
         self.random_state = random_state
 
     @property
-    def _distance(self) -> Distance:
-        return Distance("manhattan")
+    def _distance(self) -> Metric:
+        return Metric("manhattan")
 
     def _check(self, n_features: int) -> None:
         check_iteration(self, n_features)

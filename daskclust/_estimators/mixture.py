@@ -116,14 +116,14 @@ class GaussianMixture(DensityMixin, Model):
             )
         if isinstance(self.init, str):
             parameters.choice("init", self.init, ("auto",))
-        elif not self._sides():
+        elif not self._row_metadata():
             parameters.centres(self.init, self._k, n_features)
         parameters.number("reg_covar", self.reg_covar)
         parameters.whole("n_init", self.n_init)
         parameters.whole("max_iter", self.max_iter)
         parameters.number("tol", self.tol)
 
-    def _sides(self) -> dict[str, Any]:
+    def _row_metadata(self) -> dict[str, Any]:
         if np.ndim(self.init) != 1:
             return {}
         labels = np.asarray(self.init)
@@ -141,20 +141,20 @@ class GaussianMixture(DensityMixin, Model):
         assert run.survey is not None
         family = mixture.family_of(self._model, run.survey, self.reg_covar)
         if isinstance(self.init, str):
-            effort = mixture.Effort(self.n_init, self.max_iter, self.tol, run.is_hasty)
+            effort = mixture.Effort(self.n_init, self.max_iter, self.tol, run.screening_only)
             fit = yield from mixture.mixture(family, run.survey, self._k, effort, run.shared, rng)
-        elif self._sides():
+        elif self._row_metadata():
             # As in mclust, the M-step from the labels belongs to the first iteration.
             start = yield from mixture.from_labels(family, self._k, self.tol)
             fit = yield from em.em(family, start, self.max_iter - 1, self.tol)
             fit = fit._replace(n_iter=fit.n_iter + 1)
         else:
-            means = run.space.forward(parameters.centres(self.init, self._k, len(family.centre)))
+            means = run.transform.forward(parameters.centres(self.init, self._k, len(family.centre)))
             start = yield from mixture.from_means(family, means, self.tol)
             fit = yield from em.em(family, start, self.max_iter, self.tol)
         return self._attributes(family, fit)
 
-    def _attributes(self, family: em.Family, fit: em.Fit) -> Fitted:
+    def _attributes(self, family: em.Family, fit: em.MixtureFit) -> Fitted:
         rule, count = fit.mixture.rule, covariance.count_parameters(family.model, self._k, len(family.varying))
         return {
             "scaled_centers_": rule.means,
@@ -175,7 +175,7 @@ class GaussianMixture(DensityMixin, Model):
             "converged_": fit.converged,
         }
 
-    def _concern(self) -> str:
+    def _fit_warning(self) -> str:
         if not len(self.collapsed_):
             return ""
         return (

@@ -11,9 +11,9 @@ from .._core.statistic import Algorithm
 from .._execution.dataset import source_of
 from .._methods.kmeans import fit as kmeans
 from .._methods.kmeans import online
-from .._methods.kmeans.lloyd import Fit
+from .._methods.kmeans.lloyd import CentreFit
 from .._methods.kmeans.online import Centres, Stream
-from .._transforms.chain import Space
+from .._transforms.chain import Transform
 from . import parameters
 from .base import Fitted, named
 from .kmeans import CentreModel, check_iteration, given_centres
@@ -47,7 +47,7 @@ class MiniBatchKMeans(CentreModel):
         After `partial_fit`, the weight that each centre stands for, with decay.
     """
 
-    _thinks_twice = False
+    _uses_coreset = False
 
     def __init__(
         self,
@@ -89,12 +89,14 @@ class MiniBatchKMeans(CentreModel):
         is_first, carry = not hasattr(self, "stream_"), named(sample_weight)
         source = source_of(X, carry=carry) if is_first else self._matched(X, carry)
         self._validate(source)
-        space, fewest, seed = (Space(), self._k, self.random_state) if is_first else (self._space, 0, self.seed_)
-        with start_run(source, space=space, fewest=fewest, weights=sample_weight, random_state=seed) as run:
+        transform, fewest, seed = (
+            (Transform(), self._k, self.random_state) if is_first else (self._space, 0, self.seed_)
+        )
+        with start_run(source, transform=transform, fewest=fewest, weights=sample_weight, random_state=seed) as run:
             if is_first:
                 sample = run.look(self._sample_size(source.features.count), self.scale).sample
                 stream = online.begin(sample.block, self._k, given_centres(self, run), run.rng(2))
-                self._adopt(run.solve(self._step(stream, 1, run)), run)
+                self._store_fit(run.solve(self._step(stream, 1, run)), run)
             else:
                 self._continue(run)
             self._finish(run)
@@ -113,11 +115,11 @@ class MiniBatchKMeans(CentreModel):
         may_reset, n_rows, rng = isinstance(self.init, str), math.prod(run.source.shape), run.rng(2, number)
         stream, sums = yield from online.take_in(stream, self.decay, may_reset, n_rows, run.source.eager, rng)
         run.is_weighted |= self.decay < 1
-        fit = Fit(sums._replace(weights=stream.centres.weights), number, False)
+        fit = CentreFit(sums._replace(weights=stream.centres.weights), number, False)
         return self._attributes(fit) | _saved(stream, number)
 
-    def _concern(self) -> str:
-        return super()._concern() if self.converged_ else ""  # A stream may fill its other clusters later.
+    def _fit_warning(self) -> str:
+        return super()._fit_warning() if self.converged_ else ""  # A stream may fill its other clusters later.
 
 
 def _saved(stream: Stream, n_steps: int) -> Fitted:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.block import Block
 from .._core.errors import DataError
-from .._core.metric import METRICS, Distance
+from .._core.metric import METRICS, Metric
 from .._core.statistic import Algorithm
 from .._execution.lazy import in_memory
 from .._io.source import Source
@@ -15,11 +15,11 @@ from . import parameters
 from .run import Run
 
 
-def checked_distance(metric: Any, p: Any) -> Distance:
+def checked_distance(metric: Any, p: Any) -> Metric:
     parameters.choice("metric", metric, METRICS)
     if p != np.inf:
         parameters.number("p", p, 1)
-    return Distance(metric, p)
+    return Metric(metric, p)
 
 
 def square_matrix(source: Source) -> Any:
@@ -42,4 +42,4 @@ def related_rows(run: Run, scale: str | None) -> Algorithm[Block]:
     matrix = square_matrix(run.source)
     yield Moments()  # The read that refuses infinities and bad weights.
     block = Block(matrix, range(len(matrix)), run.scan.weights_in_memory())
-    return block if block.masses.all() else block[np.flatnonzero(block.masses)]
+    return block if block.weights_or_ones.all() else block[np.flatnonzero(block.weights_or_ones)]

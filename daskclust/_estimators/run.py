@@ -19,8 +19,8 @@ from .._io.outputs.checkpoint import CheckpointFolder
 from .._io.outputs.output import refuse_overlap
 from .._io.source import Source
 from .._methods.survey import Survey, survey
-from .._statistics.sampling import Draw, Sample, economical, new_seed
-from .._transforms.chain import Space, within
+from .._statistics.sampling import Draw, Sample, new_seed, with_key_cutoff
+from .._transforms.chain import Transform, transformed
 from .parameters import seed_of
 
 
@@ -30,12 +30,12 @@ class Run:
     driver: Driver
     seed: int
     is_weighted: bool
-    space: Space
+    transform: Transform
     journal: Journal | None
     survey: Survey | None = None
     uniform_sample: Any = None  # the first sample, where a sweep has replaced it
     shared: dict[Any, Any] = field(default_factory=dict)  # work that the candidates of a sweep have in common
-    is_hasty: bool = False  # whether rough fits will do, as when screening many candidates
+    screening_only: bool = False  # whether rough fits will do, as when screening many candidates
 
     @property
     def source(self) -> Source:
@@ -56,19 +56,19 @@ class Run:
         def first_read() -> Algorithm[Survey]:  # The driver counts the rows before it starts an algorithm.
             draw, n_rows = Draw(max(size, 1) + 1, new_seed(self.rng(0))), math.prod(self.source.shape)
             if not self.is_weighted:
-                draw = economical(draw, n_rows, self.source.features.count, lambda: n_rows)
-            return (yield from survey(draw, scale, self.space.unit))
+                draw = with_key_cutoff(draw, n_rows, self.source.features.count, lambda: n_rows)
+            return (yield from survey(draw, scale, self.transform.unit))
 
         self.survey = self.driver.run(first_read())
-        self.space, self.uniform_sample = self.survey.space, self.survey.sample.block
+        self.transform, self.uniform_sample = self.survey.transform, self.survey.sample.block
         return self.survey
 
     def solve(self, algorithm: Algorithm[R]) -> R:
-        return self.driver.run(within(self.space, algorithm))
+        return self.driver.run(transformed(self.transform, algorithm))
 
     def dominance(self) -> str:
         """Say so if one unscaled column has nearly all the variance."""
-        if self.survey is None or not self.space.is_identity:
+        if self.survey is None or not self.transform.is_identity:
             return ""
         variance = self.survey.columns.variance
         if np.count_nonzero(variance) < 2 or variance.max() < 0.99 * variance.sum():
@@ -85,7 +85,7 @@ class Run:
 def start_run(
     source: Source,
     *,
-    space: Space,
+    transform: Transform,
     fewest: int = 1,
     weights: Any = None,
     extras: dict[str, Any] | None = None,
@@ -99,7 +99,7 @@ def start_run(
         wanted = f"{fewest} clusters need at least as many" if fewest > 1 else "at least one is needed"
         raise DataError(f"There are {n_rows or 'no'} rows in {source.title} (n_samples={n_rows}), and {wanted}.")
     seed, journal = seed_of(random_state), None
-    with Scan(source, space.unit, weights, extras, keep) as scan:
+    with Scan(source, transform.unit, weights, extras, keep) as scan:
         if checkpoint is not None:
             folder = Location.of(checkpoint)
             refuse_overlap(folder / "checkpoint.json", source.origins)
@@ -110,4 +110,4 @@ def start_run(
                 seed,
             )
             seed = journal.seed
-        yield Run(scan, Driver(scan, fewest, journal), seed, weights is not None, space, journal)
+        yield Run(scan, Driver(scan, fewest, journal), seed, weights is not None, transform, journal)

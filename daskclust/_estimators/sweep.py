@@ -15,9 +15,9 @@ from .._execution.scan import Scan
 from .._io.source import Source
 from .._methods.indices.contingency import Agreement, Tabulate
 from .._methods.indices.labelled import CLUSTER, TRUTH, ByRule, labelled
-from .._methods.kmeans.fit import thinking_sample
+from .._methods.kmeans.fit import coreset
 from .._statistics.sampling import Sample
-from .._transforms.chain import Space, within
+from .._transforms.chain import Transform, transformed
 from . import parameters
 from .base import Model
 from .run import Run
@@ -33,9 +33,9 @@ class Candidate:
     indices: dict[str, Any] = field(default_factory=dict)
 
 
-def by_model(model: Model, space: Space) -> ByRule:
+def by_model(model: Model, transform: Transform) -> ByRule:
     names = np.arange(len(model._fitted().cluster_centers_))
-    return ByRule(model._rule, names, None if space.unit == model._space.unit else model._space)
+    return ByRule(model._rule, names, None if transform.unit == model._space.unit else model._space)
 
 
 def with_each_k(estimator: Any, ks: Any) -> list[Model]:
@@ -67,14 +67,14 @@ def shared_run(
     """Make the reads that all the models share: the survey, and one sensitivity sample for the largest."""
     lead = models[0]
     lead._validate(source)
-    question = [question, [model._question() for model in models]]
+    question = [question, [model._checkpoint_key() for model in models]]
     with lead._start(source, weights, checkpoint, lead._k, question, extras={TRUTH: truth}) as run:
         size = max(model._sample_size(source.features.count) for model in models)
         if size or lead.scale:
             survey = run.look(size, lead.scale)
-            if size and lead._thinks_twice and not survey.sample.complete:
+            if size and lead._uses_coreset and not survey.sample.complete:
                 k = min(max(model._k for model in models), len(survey.sample.block))
-                block = run.solve(thinking_sample(survey.sample, k, run.space.unit, run.rng(3)))
+                block = run.solve(coreset(survey.sample, k, run.transform.unit, run.rng(3)))
                 run = replace(run, survey=survey._replace(sample=Sample(block, False, is_sensitive=True)))
         yield run
 
@@ -92,7 +92,7 @@ def fit_and_judge(
             )
         )
         tree._validate(run.source)
-        tree._adopt(run.solve(tree._algorithm(run, run.rng(1))), run)
+        tree._store_fit(run.solve(tree._algorithm(run, run.rng(1))), run)
 
     def attempt(model: Model) -> Algorithm[Candidate]:
         try:
@@ -102,11 +102,11 @@ def fit_and_judge(
                 model._validate(run.source)
                 if 0 < run.driver.census.used < model._k:
                     raise ValueError(f"There are only {run.driver.census.used} rows.")
-                model._adopt((yield from model._algorithm(run, run.rng(1, model._k))), run)
+                model._store_fit((yield from model._algorithm(run, run.rng(1, model._k))), run)
         except ValueError as error:
             return Candidate(model, "failed", str(error))
-        indices = (yield from labelled(by_model(model, run.space), judge(model))) if judge else {}
-        concern = model._concern()
+        indices = (yield from labelled(by_model(model, run.transform), judge(model))) if judge else {}
+        concern = model._fit_warning()
         return Candidate(model, "degenerate" if concern else "ok", concern, indices)
 
     return run.solve(together(map(attempt, models)))
@@ -114,8 +114,10 @@ def fit_and_judge(
 
 def agreement_of(model: Model, run: Run, truth: str) -> dict[str, float]:
     """Compare a model that a run fitted with a column of classes, in one more of that run's reads."""
-    with Scan(run.source, run.space.unit, extras={TRUTH: truth}) as scan:
+    with Scan(run.source, run.transform.unit, extras={TRUTH: truth}) as scan:
         driver = Driver(scan, journal=run.journal)
-        table = driver.run(within(run.space, labelled(by_model(model, run.space), ask(Tabulate(truth, CLUSTER)))))
+        table = driver.run(
+            transformed(run.transform, labelled(by_model(model, run.transform), ask(Tabulate(truth, CLUSTER))))
+        )
     run.driver.n_passes += driver.n_passes
     return Agreement(table).all()

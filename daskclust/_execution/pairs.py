@@ -13,7 +13,7 @@ from .._io.formats import instance_of
 from .joint_graph import JointGraph
 from .per_row import as_per_row
 from .scheduler import current_get, local_threads
-from .tasks import Computed, Parcel, merge_tasks, task_name
+from .tasks import Computed, TaskPayload, merge_tasks, task_name
 
 T = TypeVar("T")
 _PIECE = 1 << 19
@@ -44,7 +44,7 @@ def reduce_pair(truth: Any, labels: Any, function: Callable[[Any, Any], T], merg
         for both in zip(*pieces.values())
     )
     tasks = {(name, i): Task((name, i), _on_flat, function, *both) for i, both in enumerate(inputs)}
-    merges, root = merge_tasks(Parcel(merge=merge), list(tasks))
+    merges, root = merge_tasks(TaskPayload(merge=merge), list(tasks))
     return current_get()(graph | tasks | merges, [root])[0]
 
 

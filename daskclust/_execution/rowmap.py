@@ -9,7 +9,7 @@ import numpy as np
 from .._core.block import Block
 from .._core.screening import Screening
 from .._kernels.jit import Array
-from .._transforms.chain import Space
+from .._transforms.chain import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class RowMap:
     function: Callable[[Array], Array]
     dtype: Any
     width: int | None  # None for one value a row
-    space: Space
+    transform: Transform
     screening: Screening
 
     def __call__(self, block: Block) -> Array:
@@ -35,4 +35,4 @@ class RowMap:
         return out
 
     def _apply(self, values: Array) -> Array:
-        return self.function(self.space.forward(values)).astype(self.dtype, copy=False)
+        return self.function(self.transform.forward(values)).astype(self.dtype, copy=False)

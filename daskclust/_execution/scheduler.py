@@ -19,7 +19,7 @@ from .._core.threads import thread_map
 from .._io.source import Source
 from .preflight import check_workers
 from .reader import Part
-from .tasks import Graph, Parcel, Work, merge_tasks, part_tasks, references, task_name
+from .tasks import Graph, TaskPayload, Work, merge_tasks, part_tasks, references, task_name
 
 _ENOUGH_TASKS = 128
 _TASK_BYTES = 1 << 30  # Losing a task with its worker costs about a second.
@@ -98,35 +98,35 @@ class Scheduler:
         """Return the results."""
         if self._is_here(items, graph):
             return _map_here(function, items, advance)
-        parcel = self._parcel(items, function)
-        tasks = part_tasks(title, parcel, items)
-        results = self._run(graph | parcel.graph | tasks, list(tasks), list(tasks), advance)
+        payload = self._parcel(items, function)
+        tasks = part_tasks(title, payload, items)
+        results = self._run(graph | payload.graph | tasks, list(tasks), list(tasks), advance)
         return list(self.client.gather(results)) if self.client else results
 
     def hold(self, title: str, function: Work, items: list[Any], graph: Graph, advance: Advance) -> list[Any]:
         """Return handles on the results, which stay where they were made."""
         if not self.client:
             return self.map(title, function, items, graph, advance)
-        tasks = part_tasks(title, Parcel(function), items)
+        tasks = part_tasks(title, TaskPayload(function), items)
         return self._submit(graph | tasks, list(tasks))
 
     def reduce(self, title: str, function: Work, merge: Any, items: list[Any], graph: Graph, advance: Advance) -> Any:
         """Return the results, merged."""
         if self._is_here(items, graph):
             return merge_tree(merge, _map_here(function, items, advance))
-        parcel = self._parcel(items, function, merge)
-        tasks = part_tasks(title, parcel, items)
-        merges, root = merge_tasks(parcel, list(tasks))
-        (result,) = self._run(graph | parcel.graph | tasks | merges, [root], list(tasks), advance)
+        payload = self._parcel(items, function, merge)
+        tasks = part_tasks(title, payload, items)
+        merges, root = merge_tasks(payload, list(tasks))
+        (result,) = self._run(graph | payload.graph | tasks | merges, [root], list(tasks), advance)
         return result.result() if self.client else result
 
-    def _parcel(self, items: list[Any], function: Work, merge: Any = None) -> Parcel:
-        parcel = Parcel(function, merge)
+    def _parcel(self, items: list[Any], function: Work, merge: Any = None) -> TaskPayload:
+        payload = TaskPayload(function, merge)
         if not self.client:
-            return parcel
-        parcel = parcel.sealed()
+            return payload
+        payload = payload.sealed()
         # Dask spreads out many tasks that have a common input, but would put a few all on one worker.
-        return parcel.as_input() if parcel.is_large and len(items) > 2 * self._threads() else parcel
+        return payload.as_input() if payload.is_large and len(items) > 2 * self._threads() else payload
 
     def _is_here(self, items: list[Any], graph: Graph) -> bool:
         """Whether the rows are in this process already, so that plain threads serve best."""

@@ -31,7 +31,7 @@ def task_name(title: str) -> str:
 
 
 @dataclass(frozen=True, repr=False)  # Workers log the arguments of a task that fails, and these hold credentials.
-class Parcel:
+class TaskPayload:
     """What the tasks of a pass run: `function` on their parts, and `merge` on two results."""
 
     function: Any = None
@@ -39,54 +39,54 @@ class Parcel:
     pickled: bytes = b""
     graph: Graph = field(default_factory=dict)  # the node that holds the parcel, if tasks do not carry it
 
-    def sealed(self) -> "Parcel":
+    def sealed(self) -> "TaskPayload":
         """Return a parcel that each process opens once, so that its tasks share one model and what is cached in it."""
         from distributed.protocol.pickle import dumps
 
-        return Parcel(pickled=dumps((uuid.uuid4().hex, self)))  # No later pass may find this one's caches.
+        return TaskPayload(pickled=dumps((uuid.uuid4().hex, self)))  # No later pass may find this one's caches.
 
     @property
     def is_large(self) -> bool:
         return len(self.pickled) > _SMALL
 
-    def as_input(self) -> "Parcel":
+    def as_input(self) -> "TaskPayload":
         """Return a parcel that is sent to each worker only once."""
         name = task_name("model")
-        return Parcel(graph={name: DataNode(name, self)})
+        return TaskPayload(graph={name: DataNode(name, self)})
 
     @property
     def argument(self) -> Any:
         return TaskRef(*self.graph) if self.graph else self
 
-    def opened(self) -> "Parcel":
+    def opened(self) -> "TaskPayload":
         return _opened(self.pickled) if self.pickled else self
 
 
 @lru_cache(1)
-def _opened(pickled: bytes) -> Parcel:
+def _opened(pickled: bytes) -> TaskPayload:
     return pickle.loads(pickled)[1]
 
 
-def part_tasks(title: str, parcel: Parcel, items: list[Any]) -> Graph:
+def part_tasks(title: str, payload: TaskPayload, items: list[Any]) -> Graph:
     """Return a task for each item: a list of parts, or the future of some kept ones."""
     name = task_name(title)
 
     def task(key: Any, item: Any) -> Any:
         if not isinstance(item, list):
-            return Task(key, _on_kept, parcel.argument, item)
+            return Task(key, _on_kept, payload.argument, item)
         inputs = [TaskRef(reference.key) for part in item for reference in references(part)]
-        return Task(key, _OnParts(item), parcel.argument, *inputs)
+        return Task(key, _OnParts(item), payload.argument, *inputs)
 
     return {(name, i): task((name, i), item) for i, item in enumerate(items)}
 
 
-def merge_tasks(parcel: Parcel, leaves: list[Any]) -> tuple[Graph, Any]:
+def merge_tasks(payload: TaskPayload, leaves: list[Any]) -> tuple[Graph, Any]:
     """Return the tasks that merge some results, and the key of the last."""
     level, name, tasks = leaves, task_name("merge"), Graph()
     while len(level) > 1:
         runs = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
         level = [(name, len(tasks) + i) for i in range(len(runs))]
-        tasks |= {key: Task(key, _merge, parcel.argument, *map(TaskRef, run)) for key, run in zip(level, runs)}
+        tasks |= {key: Task(key, _merge, payload.argument, *map(TaskRef, run)) for key, run in zip(level, runs)}
     return tasks, level[0]
 
 
@@ -95,12 +95,12 @@ def references(part: Part) -> Iterator[Computed]:
     return (value for value in (part.payload, *part.extras.values()) if isinstance(value, Computed))
 
 
-def _merge(parcel: Parcel, *results: Any) -> Any:
-    return merge_tree(parcel.opened().merge, results)
+def _merge(payload: TaskPayload, *results: Any) -> Any:
+    return merge_tree(payload.opened().merge, results)
 
 
-def _on_kept(parcel: Parcel, kept: Any) -> Any:
-    return parcel.opened().function(kept)
+def _on_kept(payload: TaskPayload, kept: Any) -> Any:
+    return payload.opened().function(kept)
 
 
 class _OnParts:
@@ -110,12 +110,12 @@ class _OnParts:
     def __repr__(self) -> str:
         return f"<{len(self._parts)} parts>"
 
-    def __call__(self, parcel: Parcel, *computed: Any) -> Any:
+    def __call__(self, payload: TaskPayload, *computed: Any) -> Any:
         values = iter(computed)
 
         def fill(value: Any) -> Any:
             return next(values) if isinstance(value, Computed) else value
 
-        return parcel.opened().function(
+        return payload.opened().function(
             [Part(*part[:2], fill(part.payload), {k: fill(v) for k, v in part.extras.items()}) for part in self._parts]
         )

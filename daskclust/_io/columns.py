@@ -121,7 +121,7 @@ class Schema:
         distinct = set(islice(values, _JUDGED_ROWS))
         return len(distinct) <= 2 if pa.types.is_floating(self.types[name]) else distinct <= {0, 1}
 
-    def select(self, columns: Sequence[str] | None, carry: Sequence[str], nodata: Any) -> "Selection":
+    def select(self, columns: Sequence[str] | None, carry: Sequence[str], nodata: Any) -> "ColumnChoice":
         self.require([*(columns or ()), *carry])
         if columns is None:
             columns = [name for name in self.types if name not in carry and self.why_not(name) is None]
@@ -137,7 +137,7 @@ class Schema:
         dtype = working_type(*map(_numpy_type, kinds))
         # A marker such as -999.9 is one number in a float32 column, and another in a float64 one.
         markers = {marker for kind in {*map(_numpy_type, kinds)} for marker in CFEncoding.of({}, nodata, kind).nodata}
-        return Selection(tuple(columns), widths, dtype, carried, CFEncoding(tuple(sorted(markers))))
+        return ColumnChoice(tuple(columns), widths, dtype, carried, CFEncoding(tuple(sorted(markers))))
 
     def _width(self, name: str, kind: Any) -> int | None:
         if is_number(kind) or self.roles.get(name) == "partition key":
@@ -154,7 +154,7 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnChoice:
     """The columns to read."""
 
     columns: tuple[str, ...]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from .._core.errors import DataError, listing
-from .columns import Schema, Selection, is_unnamed_index
+from .columns import ColumnChoice, Schema, is_unnamed_index
 from .location import Location
 from .snapshot import Snapshot
 from .source import (
@@ -33,7 +33,7 @@ class Table(ABC):
     arrow_schema: Any = None  # what it was stored with, whose metadata goes with the columns that are kept
 
     @abstractmethod
-    def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
+    def plan(self, selection: ColumnChoice) -> tuple[Decoder, Chunks | None, Any]:
         """Return a decoder, the lengths of the parts, and their payloads (a list, or a Dask collection)."""
 
     def files_identity(self) -> Any:
@@ -71,7 +71,7 @@ class Table(ABC):
 @dataclass(eq=False, kw_only=True)
 class TableSource(Source):
     table: Table
-    selection: Selection
+    selection: ColumnChoice
     parts: Any
     is_explicit: bool
     _variants: dict[Any, "TableSource"] = field(default_factory=dict)  # They remember lengths once counted.

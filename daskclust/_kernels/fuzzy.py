@@ -31,8 +31,8 @@ class Centres:
         _sweep(
             frozen(values), optional(weights), packed, bias, origin, *settings, labels, costs, top, out, totals, sums
         )
-        pulls = sums[:k, :d] - totals[:, None] * (exact[:, :d] - origin[:d]) if add else sums
-        return Swept(labels, costs, top, out, totals, pulls, np.empty(0))
+        residual_sums = sums[:k, :d] - totals[:, None] * (exact[:, :d] - origin[:d]) if add else sums
+        return Swept(labels, costs, top, out, totals, residual_sums, np.empty(0))
 
 
 @inline

@@ -50,7 +50,7 @@ class Minkowski(NamedTuple):
     p: float
 
 
-Metric = Minkowski | Squared | Dot | ByteDot | ShortDot | Manhattan | Chebyshev
+KernelMetric = Minkowski | Squared | Dot | ByteDot | ShortDot | Manhattan | Chebyshev
 
 _TERMS = {
     Squared: lambda metric, sofar, x, c: fma(x - c, x - c, sofar),
@@ -64,7 +64,7 @@ _TERMS = {
 _OPTIONS = {"forceinline": True}
 
 
-def add_term(metric: Metric, sofar: Any, x: Any, c: Any) -> Any:
+def add_term(metric: KernelMetric, sofar: Any, x: Any, c: Any) -> Any:
     """Extend a vector of partial distances by one feature."""
 
 
@@ -73,7 +73,7 @@ def _add_term(metric, sofar, x, c):  # type: ignore[no-untyped-def]
     return _TERMS[metric.instance_class]
 
 
-def finished(metric: Metric, sums: Any, j: int) -> Any:
+def finished(metric: KernelMetric, sums: Any, j: int) -> Any:
     """Turn the sums over all features into scores for point j."""
 
 
@@ -84,7 +84,7 @@ def _finished(metric, sums, j):  # type: ignore[no-untyped-def]
     return lambda metric, sums, j: sums
 
 
-def combine(metric: Metric, partial: Any, other: Any) -> Any:
+def combine(metric: KernelMetric, partial: Any, other: Any) -> Any:
     """Fold the partial distances in the lanes of two vectors into one."""
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import coarse, shorts
 from .jit import Array, frozen, helper, inline, item_or_one, kernel, optional
-from .metric import Dot, Metric, Squared, add_term, combine
+from .metric import Dot, KernelMetric, Squared, add_term, combine
 from .simd import (
     OCTET,
     fma,
@@ -34,7 +34,7 @@ _LARGE = 1 << 15  # Values in the points. With their sums, more than this overfl
 class Search:
     """Points that are ready to be searched by any number of blocks."""
 
-    def __init__(self, points: Array, metric: Metric) -> None:
+    def __init__(self, points: Array, metric: KernelMetric) -> None:
         self._points, self._metric = points, metric
         self._ranking = Dot() if isinstance(metric, Squared) else metric
         self._packed: dict[Any, tuple[Points, shorts.Shorts]] = {}
@@ -96,7 +96,7 @@ def _own_features(d: int) -> Any:
 
 @inline
 def _distance(
-    rows: Array, at: int, exact: Array, j: int, mask: Any, metric: Metric, sums: Array, weight: float
+    rows: Array, at: int, exact: Array, j: int, mask: Any, metric: KernelMetric, sums: Array, weight: float
 ) -> float:
     """Return a row's distance to point j. A nonzero weight also adds their difference to `sums`."""
     stride = exact.shape[1]
@@ -116,7 +116,7 @@ def _distance(
 
 
 @inline
-def _size(tile: Array, d: int, metric: Metric, floor: float) -> Any:
+def _size(tile: Array, d: int, metric: KernelMetric, floor: float) -> Any:
     """Return each row's distance from the origin, and at least what underflow may have taken from it."""
     size, w = full(tile, floor), width(tile)
     for f in range(d):
@@ -154,8 +154,8 @@ def _assign(
     step: float,
     error: float,
     patience: float,
-    ranking: Metric,
-    metric: Metric,
+    ranking: KernelMetric,
+    metric: KernelMetric,
     labels: Array,
     distances: Array,
     known: int,
@@ -210,7 +210,7 @@ def _assign(
 
 
 @kernel
-def _add_by_label(values: Array, weights: Array, exact: Array, metric: Metric, labels: Array) -> Array:
+def _add_by_label(values: Array, weights: Array, exact: Array, metric: KernelMetric, labels: Array) -> Array:
     """Sum as `_assign` does, but one cluster at a time, so that its point and sums stay in the cache."""
     (n, d), (k, stride) = values.shape, exact.shape
     sums = aligned(k * (stride + OCTET), np.float64).reshape(k, stride + OCTET)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .elementary import exp, log
 from .jit import Array, kernel
-from .metric import Metric
+from .metric import KernelMetric
 from .simd import fma, full, if_less, item, load, maximum, minimum, sqrt, store, width
 from .tile import fill_tile, score_tile, scratch, spare_rows, tile_rows
 
@@ -13,14 +13,21 @@ _CHUNK = 96  # Points scored at once, and the longest sum that is taken in the r
 
 @kernel
 def segment_sums(
-    values: Array, packed: Array, bias: Array, origin: Array, metric: Metric, power: float, ends: Array, out: Array
+    values: Array,
+    packed: Array,
+    bias: Array,
+    origin: Array,
+    metric: KernelMetric,
+    power: float,
+    ends: Array,
+    out: Array,
 ) -> None:
     """Summarise the distances from each row to each run of points: their sum, sum of squares, least and greatest.
 
     A distance is the metric's value to the given power. `out` is (4, segments, rows padded to whole tiles).
     """
     (n, d), w = values.shape, width(values)
-    tile, scores, facts = scratch(values, len(origin)), scratch(values, _CHUNK), scratch(values, 4)
+    tile, scores, lanes = scratch(values, len(origin)), scratch(values, _CHUNK), scratch(values, 4)
     spare = spare_rows(values)
     for start in range(0, n, w):
         rows, at = tile_rows(values, start, spare, w)
@@ -43,29 +50,27 @@ def segment_sums(
                     linear, square = linear + distance, fma(distance, distance, square)
                     low, high = minimum(distance, low), maximum(distance, high)
                 for i, vector in enumerate((linear, square, low, high)):
-                    store(facts, i * w, vector)
+                    store(lanes, i * w, vector)
                 sums, squares = out[0, segment, start:], out[1, segment, start:]
                 lows, highs = out[2, segment, start:], out[3, segment, start:]
                 for r in range(w):
-                    sums[r] += item(facts, r)
-                    squares[r] += item(facts, w + r)
+                    sums[r] += item(lanes, r)
+                    squares[r] += item(lanes, w + r)
                 for r in range(w):
-                    lows[r], highs[r] = min(lows[r], item(facts, 2 * w + r)), max(highs[r], item(facts, 3 * w + r))
+                    lows[r], highs[r] = min(lows[r], item(lanes, 2 * w + r)), max(highs[r], item(lanes, 3 * w + r))
                 j = stop
 
 
 @kernel
-def keep_nearest(
-    distances: Array, rows: Array, labels: Array, own: Array, limits: Array, nearest: Array, facts: Array
-) -> None:
-    """Update each query's sorted list of `nearest` distances, with the row number and label in `facts`.
+def keep_nearest(distances: Array, rows: Array, labels: Array, own: Array, nearest: Array, neighbours: Array) -> None:
+    """Update each query's sorted list of `nearest` distances, with the row number and label in `neighbours`.
 
     `distances` is rows x queries, and `own` holds the queries' row numbers. The earlier row wins a tie.
     """
     last = nearest.shape[1] - 1
     bounds = np.empty(len(own), distances.dtype)
     for q in range(len(own)):
-        bounds[q] = min(nearest[q, last], limits[q])
+        bounds[q] = nearest[q, last]
     for i in range(len(rows)):
         is_near = False  # Few rows are anyone's neighbour, and this loop runs on vectors.
         for q in range(len(own)):
@@ -73,14 +78,14 @@ def keep_nearest(
         for q in range(len(own) if is_near else 0):
             if distances[i, q] <= bounds[q] and rows[i] != own[q]:
                 distance, at = distances[i, q], last + 1
-                while at and (distance, rows[i]) < (nearest[q, at - 1], facts[q, at - 1, 0]):
+                while at and (distance, rows[i]) < (nearest[q, at - 1], neighbours[q, at - 1, 0]):
                     at -= 1
                 for move in range(last, at, -1):
                     nearest[q, move] = nearest[q, move - 1]
-                    facts[q, move, 0], facts[q, move, 1] = facts[q, move - 1, 0], facts[q, move - 1, 1]
+                    neighbours[q, move, 0], neighbours[q, move, 1] = neighbours[q, move - 1]
                 if at <= last:
-                    nearest[q, at], facts[q, at, 0], facts[q, at, 1] = distance, rows[i], labels[i]
-                    bounds[q] = min(nearest[q, last], limits[q])
+                    nearest[q, at], neighbours[q, at, 0], neighbours[q, at, 1] = distance, rows[i], labels[i]
+                    bounds[q] = nearest[q, last]
 
 
 @kernel

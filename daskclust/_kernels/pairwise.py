@@ -7,12 +7,12 @@ import numpy as np
 
 from .interleave import columns_to_rows
 from .jit import Array, frozen, kernel
-from .metric import Metric
+from .metric import KernelMetric
 from .simd import width
 from .tile import fill_tile, pack, score_tile, scratch, spare_rows, tile_rows
 
 
-def measurer(points: Array, dtype: Any, metric: Metric) -> Callable[[Array], Array]:
+def measurer(points: Array, dtype: Any, metric: KernelMetric) -> Callable[[Array], Array]:
     """Return a function that gives a rows x points matrix, before any root is taken, for rows of type `dtype`."""
     packed = pack(points, dtype, metric)[1:]
 
@@ -24,12 +24,12 @@ def measurer(points: Array, dtype: Any, metric: Metric) -> Callable[[Array], Arr
     return measure
 
 
-def pairwise(values: Array, points: Array, metric: Metric) -> Array:
+def pairwise(values: Array, points: Array, metric: KernelMetric) -> Array:
     return measurer(points, values.dtype, metric)(values)
 
 
 @kernel
-def _pairwise(values: Array, packed: Array, bias: Array, origin: Array, metric: Metric, out: Array) -> None:
+def _pairwise(values: Array, packed: Array, bias: Array, origin: Array, metric: KernelMetric, out: Array) -> None:
     n, d = values.shape
     w = width(values)
     tile, scores, spare = scratch(values, len(origin)), scratch(values, len(bias)), spare_rows(values)

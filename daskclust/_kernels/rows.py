@@ -122,15 +122,15 @@ def _unpack(stored: Array, nodata: Array, low: float, high: float, scale: float,
             out[i] = gap if out.dtype.type(stored[i]) == marker else out[i]
 
 
-def normalise(values: Array) -> Array:
+def normalize(values: Array) -> Array:
     """Return the rows at unit length. A row of zeros stays as it is."""
     out = np.empty_like(values, order="C")
-    _normalise(frozen(values), out)
+    _normalize(frozen(values), out)
     return out
 
 
 @kernel
-def _normalise(values: Array, out: Array) -> None:
+def _normalize(values: Array, out: Array) -> None:
     n, d = values.shape
     for i in range(n):
         partial = full_octet(0.0)

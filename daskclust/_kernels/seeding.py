@@ -3,7 +3,7 @@
 import numpy as np
 
 from .jit import Array, frozen, kernel
-from .metric import Metric, Squared
+from .metric import KernelMetric, Squared
 from .simd import fma, full, load, minimum, store, total, width
 from .tile import PANEL, fill_tile, score_tile, scratch, spare_rows, tile_rows
 
@@ -18,7 +18,7 @@ def plus_plus(values: Array, weights: Array, k: int, rng: np.random.Generator) -
 
 
 @kernel
-def _plus_plus(values: Array, shares: Array, draws: Array, metric: Metric) -> Array:
+def _plus_plus(values: Array, shares: Array, draws: Array, metric: KernelMetric) -> Array:
     n, d = values.shape
     w = width(values)
     n_tiles, stride = -(-n // w), -(-d // 4) * 4

@@ -11,7 +11,7 @@ import numpy as np
 
 from .integer import HAS_SHORT_DOT, shift_in
 from .jit import Array, inline
-from .metric import Dot, Metric, ShortDot
+from .metric import Dot, KernelMetric, ShortDot
 from .simd import load, sqrt, store, width
 from .tile import Points, score_tile
 
@@ -25,7 +25,7 @@ class Shorts(NamedTuple):
     patience: float  # the share of rows that can be compared again before rounding stops paying
 
 
-def round_points(points: Points, d: int, ranking: Metric) -> Shorts:
+def round_points(points: Points, d: int, ranking: KernelMetric) -> Shorts:
     k, dtype = len(points.exact), points.packed.dtype
     radius = math.sqrt(2 * float(points.bias.max()))
     pays = HAS_SHORT_DOT and isinstance(ranking, Dot) and k >= 18 and 8 <= d < 1 << 20

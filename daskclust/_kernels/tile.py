@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from .jit import Array, frozen, helper, inline, kernel
-from .metric import Dot, Metric, add_term, finished
+from .metric import Dot, KernelMetric, add_term, finished
 from .simd import OCTET, TILE_BYTES, full, item, load, load_columns, prefetch, store, strip, width
 
 PANEL = 6  # Points scored at once. Their sums stay in registers.
@@ -25,7 +25,7 @@ class Points(NamedTuple):
     origin: Array  # (padded d,) what tiles and `packed` are centred on
 
 
-def pack(points: Array, dtype: Any, metric: Metric) -> Points:
+def pack(points: Array, dtype: Any, metric: KernelMetric) -> Points:
     """Lay out `points` for scoring rows of type `dtype`."""
     k, d = points.shape
     padded = (k + k % 2, -(-d // OCTET) * OCTET)
@@ -122,7 +122,7 @@ def fill_tile(rows: Array, start: int, d: int, origin: Array, tile: Array) -> No
 
 @inline
 def score_tile(
-    tile: Array, d: int, packed: Array, bias: Array, metric: Metric, scores: Array, rows: Array, ahead: int
+    tile: Array, d: int, packed: Array, bias: Array, metric: KernelMetric, scores: Array, rows: Array, ahead: int
 ) -> None:
     """Score every row of a tile against every point, while the rows at `ahead` come into the cache."""
     w = width(tile)

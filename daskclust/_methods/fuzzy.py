@@ -14,12 +14,12 @@ from .._kernels.pairwise import pairwise
 from .._kernels.soft import MEANS, MEMBERSHIPS
 from .._statistics.sampling import Sample
 from .._statistics.soft import Expect, FuzzyRule, SoftRule, Sums, weighted_sum
-from .kmeans.fit import in_order, start_centres, thinking_sample
+from .kmeans.fit import coreset, in_order, start_centres
 
 _STILL = 1e-22
 
 
-class Fit(NamedTuple):
+class FuzzyFit(NamedTuple):
     centres: Array
     sums: Sums  # of those centres
     objective: float
@@ -27,7 +27,7 @@ class Fit(NamedTuple):
     converged: bool
 
 
-def c_means(centres: Array, m: float, max_iter: int, tol: float) -> Algorithm[Fit]:
+def c_means(centres: Array, m: float, max_iter: int, tol: float) -> Algorithm[FuzzyFit]:
     """Move centres to the means weighted by u^m, until that would lower the objective by less than the share `tol`."""
     for n_iter in range(max_iter + 1):
         sums = yield Expect(FuzzyRule(centres, m), MEANS)
@@ -37,14 +37,14 @@ def c_means(centres: Array, m: float, max_iter: int, tol: float) -> Algorithm[Fi
         if converged or n_iter == max_iter:
             break
         centres = moved
-    return Fit(centres, sums, cost, max(min(n_iter + 1, max_iter), 1), bool(converged))
+    return FuzzyFit(centres, sums, cost, max(min(n_iter + 1, max_iter), 1), bool(converged))
 
 
 def fuzzy(
     sample: Sample, k: int, m: float, init: str, max_iter: int, tol: float, rng: np.random.Generator
-) -> Algorithm[Fit]:
+) -> Algorithm[FuzzyFit]:
     """Start from k-means, whose centres are apart: from random memberships, all of them can fall on the mean."""
-    block = yield from thinking_sample(sample, k, False, rng)
+    block = yield from coreset(sample, k, False, rng)
     centres = in_order(start_centres(block, k, init, False, rng))
     if sample.complete:
         return solve(c_means(centres, m, max_iter, min(tol, 1e-12)), block, 3 * k)
@@ -59,7 +59,7 @@ def smallest_gap(centres: Array) -> float:
     return float(gaps.min())
 
 
-def have_merged(fit: Fit) -> bool:
+def have_merged(fit: FuzzyFit) -> bool:
     """Whether two centres are much closer than rows are to their centres, along any one feature."""
     variance = fit.objective / (fit.sums.weights.sum() * fit.centres.shape[1] or 1)
     rounding = 1e-11 * np.ptp(fit.centres, axis=0).max() + 8 * np.spacing(np.abs(fit.centres).max())

@@ -10,8 +10,8 @@ from .._kernels.metric import Manhattan
 from .._statistics.assignment import Assign, Farthest
 from .._statistics.medians import Bracket, SortedSample
 from .._statistics.sampling import Sample, thin
-from .kmeans.fit import in_order, start_centres, thinking_sample
-from .kmeans.lloyd import Fit
+from .kmeans.fit import coreset, in_order, start_centres
+from .kmeans.lloyd import CentreFit
 from .kmeans.split_merge import seeds, split_and_merge
 
 _CAREFUL_GAIN = 1e-5  # Once a step gains less, the errors of estimated medians would matter.
@@ -23,9 +23,9 @@ def _assign(centres: Array) -> Assign:
 
 def kmedians(
     sample: Sample, k: int, init: str | Array, max_iter: int, tol: float, rng: np.random.Generator
-) -> Algorithm[Fit]:
+) -> Algorithm[CentreFit]:
     is_given = not isinstance(init, str)
-    block = sample.block if is_given else (yield from thinking_sample(sample, k, False, rng))
+    block = sample.block if is_given else (yield from coreset(sample, k, False, rng))
     rows = SortedSample(block)
     if isinstance(init, str):
         fits = [in_memory(rows, start, 20, 1e-4) for start in _starts(block, k, init, rng)]
@@ -48,7 +48,7 @@ def _starts(block: Block, k: int, init: str, rng: np.random.Generator) -> list[A
     return starts + [seeds(block, k, rng) for _ in range(4 * (block.values.size * k < 1 << 20))]
 
 
-def in_memory(rows: SortedSample, centres: Array, max_iter: int, tol: float) -> Fit:
+def in_memory(rows: SortedSample, centres: Array, max_iter: int, tol: float) -> CentreFit:
     blocks, k, cost = pieces(rows.block, len(centres)), len(centres), np.inf
     for n_iter in range(max_iter + 1):
         clusters = evaluate(_assign(centres), blocks)
@@ -59,12 +59,12 @@ def in_memory(rows: SortedSample, centres: Array, max_iter: int, tol: float) -> 
         if converged or n_iter == max_iter:
             break
         centres, cost = moved, clusters.cost if tol else np.inf
-    return Fit(clusters, max(min(n_iter + 1, max_iter), 1), bool(converged))
+    return CentreFit(clusters, max(min(n_iter + 1, max_iter), 1), bool(converged))
 
 
 def on_all_rows(
     rows: SortedSample, centres: Array, max_iter: int, tol: float, every_step_exact: bool
-) -> Algorithm[Fit]:
+) -> Algorithm[CentreFit]:
     """Step until little is gained. Early steps may use estimates, but the returned centres are exact medians."""
     k, cost, n_iter, are_medians, careful = len(centres), np.inf, 0, False, every_step_exact
 
@@ -79,7 +79,7 @@ def on_all_rows(
         still = found.exact and np.array_equal(found.medians, centres) and not (empty.any() and clusters.cost)
         converged = still or (are_medians and tol > 0 and gain <= tol * clusters.cost)
         if converged or n_iter == max_iter:
-            return Fit(clusters, max(n_iter, 1), bool(converged))
+            return CentreFit(clusters, max(n_iter, 1), bool(converged))
         careful |= gain <= max(tol, _CAREFUL_GAIN) * clusters.cost or n_iter + 1 == max_iter
         while careful and not found.exact:
             found = yield Bracket(_assign(centres), found.narrower)

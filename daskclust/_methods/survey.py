@@ -9,8 +9,8 @@ from .._core.block import Block
 from .._core.statistic import Algorithm, Bundle, Statistic
 from .._kernels.jit import Array
 from .._kernels.rows import moments
-from .._statistics.sampling import Draw, Sample, filled
-from .._transforms.chain import Space
+from .._statistics.sampling import Draw, Sample, redraw_if_short
+from .._transforms.chain import Transform
 
 
 class Columns(NamedTuple):
@@ -44,21 +44,21 @@ class Moments(Statistic[Columns]):
 
 class Survey(NamedTuple):
     columns: Columns  # in the data's own units
-    space: Space
+    transform: Transform
     sample: Sample  # in scaled units
 
 
 def survey(draw: Draw, scale: str | None, unit: bool) -> Algorithm[Survey]:
     columns, sample = yield Bundle((Moments(), draw))
-    sample = yield from filled(draw, sample)
-    space = _space(columns, scale, unit)
-    return Survey(columns, space, Sample(space.apply(sample.block), sample.complete))
+    sample = yield from redraw_if_short(draw, sample)
+    transform = _space(columns, scale, unit)
+    return Survey(columns, transform, Sample(transform.apply(sample.block), sample.complete))
 
 
-def _space(columns: Columns, scale: str | None, unit: bool) -> Space:
+def _space(columns: Columns, scale: str | None, unit: bool) -> Transform:
     if scale is None:
-        return Space(unit=unit)
+        return Transform(unit=unit)
     offset, size = columns.low, columns.high - columns.low
     if scale == "standard":
         offset, size = columns.mean, np.sqrt(columns.variance)
-    return Space(offset, 1 / np.where(columns.varies, size, 1), unit)
+    return Transform(offset, 1 / np.where(columns.varies, size, 1), unit)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.block import Block
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.statistic import Algorithm, Summed
 from .._kernels.jit import Array
-from .._kernels.metric import Metric, Squared
+from .._kernels.metric import KernelMetric, Squared
 from .._kernels.nearest import COST, WEIGHT, Search
-from .sampling import Draw, Lowest, Sample, economical, filled
+from .sampling import Draw, Lowest, Sample, redraw_if_short, with_key_cutoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class NearestRule:
     """
 
     anchors: Array
-    distance: Distance
+    distance: Metric
     groups: Array | None = None
 
     @cached_property
@@ -52,7 +52,7 @@ class Centred:
     """The part of a statistic that finds nearest centres."""
 
     centres: Array
-    metric: Metric = Squared()  # noqa: RUF009 (a named tuple is immutable)
+    metric: KernelMetric = Squared()  # noqa: RUF009 (a named tuple is immutable)
 
     @cached_property
     def search(self) -> Search:
@@ -65,7 +65,7 @@ class Clusters(NamedTuple):
     centres: Array
     weights: Array
     costs: Array  # of distances
-    pulls: Array  # of (row - centre)
+    residual_sums: Array  # of (row - centre)
 
     @property
     def cost(self) -> float:
@@ -74,13 +74,13 @@ class Clusters(NamedTuple):
     @property
     def scatter(self) -> Array:
         """The sum of squares of each cluster about its mean, if the costs are squared distances."""
-        explained = np.square(self.pulls).sum(axis=1) / np.where(self.weights > 0, self.weights, 1)
+        explained = np.square(self.residual_sums).sum(axis=1) / np.where(self.weights > 0, self.weights, 1)
         return np.maximum(self.costs - explained, 0)
 
     @property
     def means(self) -> Array:
         """The mean of each cluster, or the centre of an empty one."""
-        return self.centres + self.pulls / np.where(self.weights > 0, self.weights, 1)[:, None]
+        return self.centres + self.residual_sums / np.where(self.weights > 0, self.weights, 1)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ class Costs(Summed):
 
     def compute(self, block: Block) -> Array:
         labels, distances = self.rule.nearest(block.values)
-        k, weights = len(self.rule.anchors), block.masses
+        k, weights = len(self.rule.anchors), block.weights_or_ones
         return np.array([np.bincount(labels, weights, k), np.bincount(labels, weights * distances, k)])
 
 
@@ -171,8 +171,8 @@ def sensitivity_sample(uniform: Block, clusters: Clusters, seed: int) -> Algorit
     plain = Sensitivity(len(uniform) + 1, seed, per_cost, per_cluster, centres=clusters.centres)
 
     def total() -> float:  # No row is drawn twice, so the highest scores count for less.
-        scores = uniform.masses * plain.importance(uniform)
+        scores = uniform.weights_or_ones * plain.importance(uniform)
         return float(np.minimum(scores, np.quantile(scores, 0.9)).sum())
 
-    draw = economical(plain, uniform.rows[-1], uniform.values.shape[1], total)
-    return (yield from filled(draw, (yield draw)))
+    draw = with_key_cutoff(plain, uniform.rows[-1], uniform.values.shape[1], total)
+    return (yield from redraw_if_short(draw, (yield draw)))

@@ -33,7 +33,7 @@ class SortedSample:
 
     def quantiles(self, labels: Array, k: int, shares: Array) -> Array:
         """Return (q, k, d) values, given q shares for all clusters or for each. An empty cluster gets zeros."""
-        weights = frozen(self.block.masses)
+        weights = frozen(self.block.weights_or_ones)
         targets = np.bincount(labels, weights, k)[:, None] * np.clip(shares, 0, 1 - 1e-13)
         return quantiles(self._ordered, self._order, labels, weights, targets)
 
@@ -42,7 +42,7 @@ class SortedSample:
 
     def brackets(self, labels: Array, k: int) -> Array:
         """Return lows and highs that hold the medians of all rows, unless the sample is off by 4.5 standard errors."""
-        weights = self.block.masses / self.block.masses.max()
+        weights = self.block.weights_or_ones / self.block.weights_or_ones.max()
         error = 0.5 * np.sqrt(np.bincount(labels, weights**2, k)) / np.maximum(np.bincount(labels, weights, k), 1e-300)
         return self.quantiles(labels, k, 0.5 + 4.5 * error[:, None] * [-1, 1])
 

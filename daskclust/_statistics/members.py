@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._core.block import Block
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.statistic import Statistic
 from .._kernels.jit import Array
 from .._kernels.nearest import Search
@@ -75,7 +75,7 @@ class Exemplars(LowestInEach):
 
     rule: Any
     centres: Array
-    distance: Distance
+    distance: Metric
     wants_raw = True
 
     @cached_property

@@ -25,7 +25,7 @@ class Picked(NamedTuple):
     weights: Array
     values: Array
     raw: Array | None
-    space: Any = None  # If given, `values` are still to be scaled by it. That halves what workers hold.
+    transform: Any = None  # If given, `values` are still to be scaled by it. That halves what workers hold.
 
 
 class Ceiling:
@@ -70,8 +70,8 @@ class Lowest(Statistic[list[Picked]]):
         self._ceiling.offer(keys[which])
         which = which[self._lowest(keys[which], block.row_numbers(which))]
         kept = block[which]
-        rows = (kept.values, kept.raw) if block.space is None else (kept.unscaled, None, block.space)
-        return [Picked(keys[which], np.asarray(kept.rows), kept.masses, *rows)]
+        rows = (kept.values, kept.raw) if block.transform is None else (kept.unscaled, None, block.transform)
+        return [Picked(keys[which], np.asarray(kept.rows), kept.weights_or_ones, *rows)]
 
     def merge(self, a: list[Picked], b: list[Picked]) -> list[Picked]:
         both = a + b
@@ -83,8 +83,8 @@ class Lowest(Statistic[list[Picked]]):
         picked = self._join(merged)
         if (np.diff(picked.rows) < 0).any():  # The blocks of a cube do not come in the order of its rows.
             picked = _take(picked, np.argsort(picked.rows))
-        if picked.space is not None:
-            picked = picked._replace(values=picked.space.forward(picked.values), raw=picked.values, space=None)
+        if picked.transform is not None:
+            picked = picked._replace(values=picked.transform.forward(picked.values), raw=picked.values, transform=None)
         return picked
 
     def _join(self, pieces: list[Picked]) -> Picked:
@@ -103,7 +103,7 @@ class Lowest(Statistic[list[Picked]]):
                 array.take(which[a:b] - start, 0, out[a:b], "clip")  # The default mode would copy twice.
             return out
 
-        return Picked._make([*map(gathered, list(zip(*pieces))[:-1]), pieces[0].space])
+        return Picked._make([*map(gathered, list(zip(*pieces))[:-1]), pieces[0].transform])
 
     def _lowest(self, keys: Array, rows: Array) -> Array:
         """Return the positions of the keys that may yet be among the lowest, in order."""
@@ -155,17 +155,17 @@ class Draw(Lowest):
         return Sample(Block(picked.values, picked.rows, picked.weights, raw=picked.raw), complete)
 
 
-def economical(draw: Draw, n_rows: int, n_features: int, total: Callable[[], float]) -> Draw:
+def with_key_cutoff(draw: Draw, n_rows: int, n_features: int, total: Callable[[], float]) -> Draw:
     """Have a bulky sample leave out the keys that are almost surely too high, so that workers hold only their share.
 
-    `total` estimates the sum of all rows' scores. Pass the result of the read to `filled`.
+    `total` estimates the sum of all rows' scores. Pass the result of the read to `redraw_if_short`.
     """
     if draw.size * n_features < _BULKY or n_rows < 4 * draw.size:
         return draw
     return replace(draw, highest=1.3 * draw.size / total())
 
 
-def filled(draw: Draw, sample: Sample) -> Algorithm[Sample]:
+def redraw_if_short(draw: Draw, sample: Sample) -> Algorithm[Sample]:
     """Read again if an economical draw left out too much. Either way, the sample is that of the plain draw."""
     return (yield replace(draw, highest=np.inf)) if sample.complete and draw.highest < np.inf else sample
 
@@ -179,7 +179,7 @@ def thin(block: Block, size: int, rng: np.random.Generator) -> Block:
     if len(block) <= size:
         return block
     kept = block[np.sort(rng.choice(len(block), size, replace=False))]
-    return Block(kept.values, kept.rows, kept.masses * (len(block) / size), raw=kept.raw)
+    return Block(kept.values, kept.rows, kept.weights_or_ones * (len(block) / size), raw=kept.raw)
 
 
 def distinct(block: Block) -> Block:
@@ -191,4 +191,4 @@ def distinct(block: Block) -> Block:
     ordered = np.where(bits < 0, ~bits, bits ^ sign).byteswap().view(f"V{values.strides[0]}").ravel()
     _, first, group = np.unique(ordered, return_index=True, return_inverse=True)
     kept = block[first]
-    return Block(kept.values, kept.rows, np.bincount(group, block.masses), raw=kept.raw)
+    return Block(kept.values, kept.rows, np.bincount(group, block.weights_or_ones), raw=kept.raw)

@@ -9,10 +9,10 @@ import numpy as np
 from .._core.block import Block
 from .._core.statistic import Algorithm, R, Statistic, wrapped
 from .._kernels.jit import Array
-from .._kernels.rows import normalise, rescale
+from .._kernels.rows import normalize, rescale
 
 
-class Space(NamedTuple):
+class Transform(NamedTuple):
     """The map x -> (x - offset) * factor, followed for cosine distance by scaling to unit length."""
 
     offset: Array | None = None
@@ -26,7 +26,7 @@ class Space(NamedTuple):
     def forward(self, values: Array) -> Array:
         if self.offset is not None and self.factor is not None:
             values = rescale(values, self.offset, self.factor)
-        return normalise(values) if self.unit else values
+        return normalize(values) if self.unit else values
 
     def backward(self, points: Array) -> Array:
         """Return points in the data's own units."""
@@ -35,7 +35,7 @@ class Space(NamedTuple):
     def apply(self, block: Block) -> Block:
         if self.is_identity:
             return block
-        return replace(block, values=self.forward(block.values), raw=block.values, space=self)
+        return replace(block, values=self.forward(block.values), raw=block.values, transform=self)
 
     def spread(self, variance: Array) -> Array:
         """Return column variances in scaled units."""
@@ -43,10 +43,10 @@ class Space(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled(Statistic[Any]):
+class Transformed(Statistic[Any]):
     """A statistic of the scaled rows."""
 
-    space: Space
+    transform: Transform
     inner: Statistic[Any]
 
     @property
@@ -54,7 +54,7 @@ class Scaled(Statistic[Any]):
         return self.inner.title
 
     def compute(self, block: Block) -> Any:
-        return self.inner.compute(self.space.apply(block))
+        return self.inner.compute(self.transform.apply(block))
 
     def merge(self, a: Any, b: Any) -> Any:
         return self.inner.merge(a, b)
@@ -63,6 +63,6 @@ class Scaled(Statistic[Any]):
         return self.inner.finish(merged)
 
 
-def within(space: Space, algorithm: Algorithm[R]) -> Algorithm[R]:
+def transformed(transform: Transform, algorithm: Algorithm[R]) -> Algorithm[R]:
     """Run an algorithm on the scaled rows."""
-    return algorithm if space.is_identity else wrapped(partial(Scaled, space), algorithm)
+    return algorithm if transform.is_identity else wrapped(partial(Transformed, transform), algorithm)

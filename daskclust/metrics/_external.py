@@ -11,17 +11,17 @@ import numpy as np
 
 from .._core.errors import DataError
 from .._execution.pairs import reduce_pair
-from .._methods.indices.contingency import Agreement, PairCounts, Table
+from .._methods.indices.contingency import Agreement, Contingency, PairCounts
 
 
 def _agreement(truth: Any, labels: Any, table: Any) -> Agreement:
     if table is None:
         labels = labels.labels_ if hasattr(labels, "fit") else labels
-        return Agreement(reduce_pair(truth, labels, Table.of, Table.merge))
+        return Agreement(reduce_pair(truth, labels, Contingency.of, Contingency.merge))
     counts = np.asarray(table)
     if counts.ndim != 2 or (counts < 0).any() or (counts % 1).any():
         raise DataError("table must be a matrix of counts.")
-    return Agreement(Table(*np.nonzero(counts), counts[counts > 0].astype(np.int64)))  # type: ignore[call-arg]
+    return Agreement(Contingency(*np.nonzero(counts), counts[counts > 0].astype(np.int64)))  # type: ignore[call-arg]
 
 
 def contingency_matrix(truth: Any, labels: Any, *, sparse: bool = False) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.statistic import Algorithm, ask
 from .._estimators import parameters
 from .._kernels.jit import Array
@@ -108,7 +108,7 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
 
     def algorithm(task: Task) -> Algorithm[float]:
         groups = require_clusters((yield Summarise(task.k)), fewer_than_rows=True)
-        return davies_bouldin(groups, (yield Dispersion(groups.means, Distance())))
+        return davies_bouldin(groups, (yield Dispersion(groups.means, Metric())))
 
     return float(judge(X, labels, algorithm, needs_means=True)[0])
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import DataError
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.statistic import Algorithm, ask
 from .._estimators.base import Model, named
 from .._estimators.relational import checked_distance, square_matrix
@@ -16,7 +16,7 @@ from .._execution.dataset import source_of
 from .._execution.per_row import as_per_row
 from .._kernels.jit import Array
 from .._methods.indices.labelled import LABELS, TRUTH, ByExtra, ByRule, Names, label_names, labelled
-from .._transforms.chain import Space
+from .._transforms.chain import Transform
 
 MOST_CLUSTERS = 8192  # Several indices hold k x k tables.
 
@@ -25,15 +25,15 @@ class Task(NamedTuple):
     """What an index's algorithm is given."""
 
     k: int
-    distance: Distance
+    distance: Metric
     seed: int
     truth: str | None  # the extra that holds the classes
 
 
-def judging_distance(model: Any) -> Distance:
+def judging_distance(model: Any) -> Metric:
     """Euclidean, unless the model sees only directions or only a matrix."""
     name = getattr(model, "metric", None)
-    return Distance(name if name in ("cosine", "precomputed") else "euclidean")
+    return Metric(name if name in ("cosine", "precomputed") else "euclidean")
 
 
 def extra_name(given: Any, default: str) -> str | None:
@@ -55,18 +55,18 @@ def judge(
     distance = judging_distance(labels) if metric is None else checked_distance(metric, p)
     if needs_means and distance.name == "precomputed":
         raise ValueError("This needs the clusters' centres, which a precomputed matrix does not give.")
-    space, extras = Space(unit=distance.name == "cosine"), {TRUTH: truth}
+    transform, extras = Transform(unit=distance.name == "cosine"), {TRUTH: truth}
     if isinstance(labels, Model):
         source = labels._matched(X, named(truth))
-        space = Space(labels.scale_offset_, labels.scale_factor_, space.unit)
+        transform = Transform(labels.scale_offset_, labels.scale_factor_, transform.unit)
     else:
         source = source_of(X, carry=named(labels, truth))
         extras[LABELS] = labels if isinstance(labels, str) else as_per_row(source.in_row_order(labels, LABELS), LABELS)
     if distance.name == "precomputed":
         square_matrix(source)
-    with start_run(source, space=space, extras=extras, random_state=random_state) as run:
+    with start_run(source, transform=transform, extras=extras, random_state=random_state) as run:
         if isinstance(labels, Model):
-            labeller: ByRule | ByExtra = by_model(labels, space)
+            labeller: ByRule | ByExtra = by_model(labels, transform)
         else:
             given, extra = extras[LABELS], extra_name(labels, LABELS) or LABELS
             names = label_names(given.ravel()) if isinstance(given, np.ndarray) else run.driver.run(ask(Names(extra)))

@@ -18,7 +18,7 @@ from .._execution.dataset import source_of
 from .._kernels.jit import Array
 from .._methods.indices.labelled import ByRule, ColumnScatter, Summarise, labelled
 from .._statistics.sampling import Sample, thin
-from .._transforms.chain import Space, within
+from .._transforms.chain import Transform, transformed
 from ._internal import within_cluster_variability
 
 _REFERENCE_ROWS = 2000
@@ -124,7 +124,7 @@ def figure_of_merit(estimator: Model, X: Any, *, per_feature: bool = False) -> A
         if run.driver.census.used <= k:
             raise DataError(f"The figure of merit needs more than {k} rows.")
         scatter = np.array(run.driver.run(together(_without(column, clone(lead), run) for column in range(d))))
-        merit = np.sqrt(run.space.spread(scatter) / (run.driver.census.used - k))
+        merit = np.sqrt(run.transform.spread(scatter) / (run.driver.census.used - k))
     return merit if per_feature else float(merit.mean())
 
 
@@ -133,7 +133,7 @@ def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
     assert run.survey is not None
     columns, old, sample = run.survey
     others = (np.arange(len(columns.mean)) != column).astype(float)
-    space = Space(
+    transform = Transform(
         0 * others if old.offset is None else old.offset, others * (1 if old.factor is None else old.factor), old.unit
     )
     some = (
@@ -141,12 +141,18 @@ def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
         if sample.complete
         else thin(sample.block, max((1 << 25) // len(others) ** 2, 16 * model._k), run.rng(5))
     )
-    block = space.apply(Block(some.unscaled, some.rows, some.weights))
+    block = transform.apply(Block(some.unscaled, some.rows, some.weights))
     survey = run.survey._replace(
-        columns=columns._replace(scatter=columns.scatter * others), space=space, sample=Sample(block, *sample[1:])
+        columns=columns._replace(scatter=columns.scatter * others),
+        transform=transform,
+        sample=Sample(block, *sample[1:]),
     )
-    fitted = yield from within(space, model._algorithm(replace(run, space=space, survey=survey), run.rng(1, column)))
-    model._adopt(fitted, run)
+    fitted = yield from transformed(
+        transform, model._algorithm(replace(run, transform=transform, survey=survey), run.rng(1, column))
+    )
+    model._store_fit(fitted, run)
     statistic = ColumnScatter(model._k, column, float(columns.mean[column]))
-    sizes, sums, squares = yield from within(space, labelled(ByRule(model._rule, np.arange(model._k)), ask(statistic)))
+    sizes, sums, squares = yield from transformed(
+        transform, labelled(ByRule(model._rule, np.arange(model._k)), ask(statistic))
+    )
     return max(float((squares - sums**2 / np.maximum(sizes, 1)).sum()), 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Ellipse
 
-from .._core.metric import Distance
+from .._core.metric import Metric
 from .._core.statistic import Algorithm
 from .._estimators import parameters
 from .._estimators.base import Model
@@ -161,7 +161,7 @@ def _shade_cells(ax: Any, model: Model, view: View, centres: Array, palette: Arr
     if view.directions.shape == (2, 2):
         owners = model._rule.labels(model._space.forward(grid @ view.directions.T))
     else:
-        owners = NearestRule(centres, Distance()).labels(grid)
+        owners = NearestRule(centres, Metric()).labels(grid)
     shades = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(palette) - 0.5, "alpha": 0.16}
     ax.imshow(
         owners.reshape(600, 600),

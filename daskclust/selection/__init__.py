@@ -142,7 +142,7 @@ def select_mixture(
         GaussianMixture(covariance_type=kind)._check_type(source.features.count)
     models = [clone(model).set_params(covariance_type=kind) for model in sizes for kind in kinds]
     with shared_run(models, source, sample_weight, None, checkpoint, criterion) as run:
-        candidates = fit_and_judge(models, replace(run, is_hasty=True), None)
+        candidates = fit_and_judge(models, replace(run, screening_only=True), None)
         if run.sample.complete:
             # It costs no read to take the closest contenders to convergence. They are sound, and need little ridge.
             values = _usable(_table(candidates), criterion)

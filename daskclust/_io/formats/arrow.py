@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..columns import Schema, Selection
+from ..columns import ColumnChoice, Schema
 from ..source import Chunks, Decoder, Request, Slab, Source, even_chunks, memory_chunk_rows, regions
 from ..tables import Table, pandas_roles, schema_types
 from . import ObjectFormat
@@ -16,7 +16,7 @@ from . import ObjectFormat
 class ArrowDecoder(Decoder):
     """Decodes an Arrow table."""
 
-    selection: Selection
+    selection: ColumnChoice
     title: str
 
     def __call__(self, payload: Any, first_row: int | None) -> Iterator[Slab]:
@@ -32,7 +32,7 @@ class ArrowTable(Table):
         notes.setdefault("roles", pandas_roles(table.schema))
         self.schema = Schema(title, schema_types(table.schema, title), lambda name: iter(table[name].chunks), **notes)
 
-    def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
+    def plan(self, selection: ColumnChoice) -> tuple[Decoder, Chunks | None, Any]:
         table = self._columns(selection.needed)
         chunks = (
             even_chunks(len(table), memory_chunk_rows(len(table), selection.features.count, selection.batch_rows)),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Selection
+from ..columns import ColumnChoice
 from ..location import Location
 from ..snapshot import of_inputs
 from ..source import Chunks, Decoder, Request, Slab, Source
@@ -41,7 +41,7 @@ class DaskTable(Table):
     def _project(self, names: list[str]) -> Any:
         return self.frame[[label for label in self.frame.columns if str(label) in names]]
 
-    def plan(self, selection: Selection) -> tuple[Decoder, Chunks | None, Any]:
+    def plan(self, selection: ColumnChoice) -> tuple[Decoder, Chunks | None, Any]:
         return PartitionDecoder(selection, _TITLE), None, self._project(selection.needed)
 
 

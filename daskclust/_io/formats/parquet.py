@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..._core.errors import DataError
-from ..columns import Schema, Selection, is_number, is_vector, storage_type
+from ..columns import ColumnChoice, Schema, is_number, is_vector, storage_type
 from ..location import Location, Stamp
 from ..retries import stream_with_retries, with_retries
 from ..snapshot import Snapshot
@@ -62,7 +62,7 @@ def _opened(file: Location, size: int, is_large: bool = True) -> Iterator[Any]:
 @dataclass(frozen=True)
 class ParquetDecoder(Decoder):
     root: Location
-    selection: Selection
+    selection: ColumnChoice
     is_quick_to_list: bool
 
     @property
@@ -146,7 +146,7 @@ class ParquetTable(Table):
     def files_identity(self) -> Any:
         return self._snapshot.identity
 
-    def plan(self, selection: Selection) -> tuple[Decoder, Chunks, list[Piece]]:
+    def plan(self, selection: ColumnChoice) -> tuple[Decoder, Chunks, list[Piece]]:
         for file in self._kinds:
             present = {*file.schema.names, *file.keys}
             if absent := next((name for name in selection.columns if name not in present), None):

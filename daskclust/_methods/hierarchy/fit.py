@@ -6,16 +6,16 @@ import numpy as np
 
 from ..._core.block import Block
 from ..._core.memory import solve
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm
 from ..._kernels.jit import Array
 from ..._kernels.linkage import components, linkage_matrix
 from ..._kernels.metric import Squared
 from ..._kernels.pairwise import pairwise
-from ..._kernels.rows import normalise
+from ..._kernels.rows import normalize
 from ..._statistics.assignment import NearestRule, Within
 from ..._statistics.sampling import Sample, thin
-from ..kmeans.fit import thinking_sample
+from ..kmeans.fit import coreset
 from ..kmeans.lloyd import lloyd, mean_centres
 from ..kmeans.split_merge import seeds
 from .merging import merges, ward_merges
@@ -38,7 +38,7 @@ class Tree(NamedTuple):
 
 
 def agglomerative(
-    sample: Sample, size: int, microclusters: bool, linkage: str, distance: Distance, rng: np.random.Generator
+    sample: Sample, size: int, microclusters: bool, linkage: str, distance: Metric, rng: np.random.Generator
 ) -> Algorithm[Tree]:
     block, unit = sample.block, distance.name == "cosine"
     is_exact = sample.complete and len(block) <= size
@@ -47,8 +47,10 @@ def agglomerative(
         anchors = block.values.astype(np.float64)
         summing = _leaves(anchors, distance)
         leaves = solve(summing, sample.block, len(anchors)) if sample.complete else (yield from summing)
-        return Tree(leaves, link(Leaves(anchors, block.masses, anchors, np.zeros(len(anchors))), linkage, distance))
-    block = yield from thinking_sample(sample, min(size, 32), unit, rng)
+        return Tree(
+            leaves, link(Leaves(anchors, block.weights_or_ones, anchors, np.zeros(len(anchors))), linkage, distance)
+        )
+    block = yield from coreset(sample, min(size, 32), unit, rng)
     rough = solve(lloyd(seeds(block, min(size, len(block)), rng), 0, 0), block, size).clusters
     summing = _leaves(mean_centres(rough, unit)[rough.weights > 0], distance)
     leaves = solve(summing, block, size) if sample.complete else (yield from summing)
@@ -57,12 +59,12 @@ def agglomerative(
     return Tree(leaves, link(leaves, linkage, distance))
 
 
-def _leaves(anchors: Array, distance: Distance) -> Algorithm[Leaves]:
+def _leaves(anchors: Array, distance: Metric) -> Algorithm[Leaves]:
     clusters = yield Within(NearestRule(anchors, distance), anchors)
     return Leaves(anchors, clusters.weights, clusters.means, clusters.scatter)
 
 
-def link(leaves: Leaves, linkage: str, distance: Distance) -> Array:
+def link(leaves: Leaves, linkage: str, distance: Metric) -> Array:
     """Return SciPy's linkage matrix of weighted leaves."""
     if linkage == "ward":
         pairs, costs = ward_merges(leaves.means, leaves.sizes)
@@ -72,7 +74,7 @@ def link(leaves: Leaves, linkage: str, distance: Distance) -> Array:
         # The mean squared distance between two leaves' members is known exactly.
         spread = leaves.scatter / leaves.sizes
     elif distance.name == "cosine":
-        means = normalise(means)
+        means = normalize(means)
     is_squared = linkage in EUCLIDEAN_ONLY
 
     def rows(start: int, stop: int) -> Array:
@@ -89,9 +91,9 @@ def from_matrix(block: Block, linkage: str) -> Tree:
     """Link the rows of a precomputed matrix. Their anchors are their row numbers, and they have no means."""
     numbers, n = np.asarray(block.rows), len(block)
     matrix = linkage_matrix(
-        *merges(lambda start, stop: block.values[start:stop].take(numbers[start:], 1), block.masses, linkage)
+        *merges(lambda start, stop: block.values[start:stop].take(numbers[start:], 1), block.weights_or_ones, linkage)
     )
-    return Tree(Leaves(numbers, block.masses, np.empty((n, 0)), np.zeros(n)), matrix)
+    return Tree(Leaves(numbers, block.weights_or_ones, np.empty((n, 0)), np.zeros(n)), matrix)
 
 
 def cut(matrix: Array, n_clusters: int | None, threshold: float | None) -> Array:

@@ -1,12 +1,11 @@
 """Connectivity (Handl, Knowles and Kell, 2005): a penalty of 1 / j if a row's j-th neighbour is in another cluster."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm, Statistic
 from ..._kernels.jit import Array, frozen
 from ..._kernels.pairs import keep_nearest
@@ -23,12 +22,7 @@ class Neighbours(Statistic[tuple[Array, Array]]):
     queries: Array
     own_rows: Array
     count: int
-    distance: Distance
-
-    @cached_property
-    def _bounds(self) -> Array:
-        """No row beyond a query's last neighbour in any block can matter. This saves work, and changes no result."""
-        return np.full(len(self.queries), np.inf)
+    distance: Metric
 
     def compute(self, block: Block) -> tuple[Array, Array]:
         shape, measure = (len(self.queries), self.count), self.distance.to(self.queries, block.values.dtype)
@@ -36,10 +30,7 @@ class Neighbours(Statistic[tuple[Array, Array]]):
         step = max((1 << 18) // len(self.queries), 64)
         for piece in (block[start : start + step] for start in range(0, len(block), step)):
             rows, labels = piece.row_numbers(np.arange(len(piece))), piece.extras[CLUSTER].astype(np.int64)
-            keep_nearest(
-                frozen(measure(piece.values)), rows, labels, frozen(self.own_rows), self._bounds, nearest, facts
-            )
-        np.minimum(self._bounds, nearest[:, -1], out=self._bounds)
+            keep_nearest(frozen(measure(piece.values)), rows, labels, frozen(self.own_rows), nearest, facts)
         return nearest, facts
 
     def merge(self, a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -49,7 +40,7 @@ class Neighbours(Statistic[tuple[Array, Array]]):
 
 
 def connectivity(
-    groups: Groups, count: int, distance: Distance, size: int | None, seed: int
+    groups: Groups, count: int, distance: Metric, size: int | None, seed: int
 ) -> Algorithm[tuple[float, float, bool]]:
     """Return the sum over all rows, the half-width of its 95% interval, and whether it is exact.
 

@@ -41,7 +41,7 @@ def factorise(values: Any) -> tuple[Array, Array]:
     return np.where(np.ma.getmask(values), -1, codes) if np.ma.isMaskedArray(values) else codes, found
 
 
-class Table(NamedTuple):
+class Contingency(NamedTuple):
     """The cells that are not empty."""
 
     classes: Array
@@ -49,7 +49,7 @@ class Table(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, truth: Any, labels: Any) -> "Table":
+    def of(cls, truth: Any, labels: Any) -> "Contingency":
         """Count the rows that have a class, and a label other than -1."""
         spans = _small_range(truth), _small_range(labels)
         if spans[0] and spans[1] and len(spans[0]) * len(spans[1]) <= _DENSE:
@@ -61,13 +61,13 @@ class Table(NamedTuple):
             table = _grouped(truth, labels, None)
         return cls._make(column[table.clusters != -1] for column in table)
 
-    def merge(self, other: "Table") -> "Table":
+    def merge(self, other: "Contingency") -> "Contingency":
         if not len(self.counts) or not len(other.counts):
             return self if len(self.counts) else other
         return _grouped(*map(np.concatenate, zip(self, other)))
 
 
-def _grouped(truth: Any, labels: Any, counts: Array | None) -> Table:
+def _grouped(truth: Any, labels: Any, counts: Array | None) -> Contingency:
     (i, classes), (j, clusters) = factorise(truth), factorise(labels)
     known = (i >= 0) & (j >= 0)
     cells, size = (i.astype(np.int64) * len(clusters) + j)[known], len(classes) * len(clusters)
@@ -78,18 +78,18 @@ def _grouped(truth: Any, labels: Any, counts: Array | None) -> Table:
         cells, where = np.unique(cells, return_inverse=True)
         totals = np.zeros(len(cells), np.int64)
         np.add.at(totals, where, 1 if counts is None else counts[known])
-    return Table(classes[cells // max(len(clusters), 1)], clusters[cells % max(len(clusters), 1)], totals)
+    return Contingency(classes[cells // max(len(clusters), 1)], clusters[cells % max(len(clusters), 1)], totals)
 
 
 @dataclass(frozen=True)
-class Tabulate(Statistic[Table]):
+class Tabulate(Statistic[Contingency]):
     truth: str
     labels: str
 
-    def compute(self, block: Block) -> Table:
-        return Table.of(block.extras[self.truth], block.extras[self.labels])
+    def compute(self, block: Block) -> Contingency:
+        return Contingency.of(block.extras[self.truth], block.extras[self.labels])
 
-    def merge(self, a: Table, b: Table) -> Table:
+    def merge(self, a: Contingency, b: Contingency) -> Contingency:
         return a.merge(b)
 
 
@@ -105,7 +105,7 @@ class PairCounts(NamedTuple):
 class Agreement:
     """The external indices."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Contingency) -> None:
         if not table.counts.sum():
             raise DataError("No row has both a class and a label other than -1.")
         self.counts, self.n = table.counts, int(table.counts.sum())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm, Bundle
 from ..._core.threads import thread_map
 from ..._kernels.jit import Array
@@ -36,7 +36,7 @@ class Outermost(LowestInEach):
     """Keys are minus the distance to the own centre."""
 
     centres: Array
-    distance: Distance
+    distance: Metric
 
     def keys(self, block: Block) -> tuple[Array, Array]:
         labels = block.extras[CLUSTER]
@@ -48,7 +48,7 @@ class Borderers(LowestInEach):
     """Keys are margins: two rows of different clusters are at least the sum of their margins apart."""
 
     centres: Array
-    distance: Distance
+    distance: Metric
     present: Array
 
     @cached_property
@@ -71,9 +71,9 @@ class Borderers(LowestInEach):
         return labels, margins
 
 
-def extremes(groups: Groups, distance: Distance) -> Algorithm[Extremes]:
+def extremes(groups: Groups, distance: Metric) -> Algorithm[Extremes]:
     k, present = len(groups.sizes), groups.sizes > 0
-    metric = Distance() if isinstance(distance.metric, Squared) else distance  # One with a triangle inequality.
+    metric = Metric() if isinstance(distance.metric, Squared) else distance  # One with a triangle inequality.
     size = max(min(_CANDIDATES, _VALUES // groups.means.shape[1]) // int(present.sum()), 8)
     outer, border = yield Bundle(
         [Outermost(size, k, groups.means, metric), Borderers(size, k, groups.means, metric, present)]
@@ -90,7 +90,7 @@ def extremes(groups: Groups, distance: Distance) -> Algorithm[Extremes]:
     return Extremes(found[0], found[1], float(found[2]), float(found[3]))
 
 
-def _over_pairs(members: Members, k: int, distance: Distance, fact: int) -> Array:
+def _over_pairs(members: Members, k: int, distance: Metric, fact: int) -> Array:
     """Return the least (fact 2) or greatest (3) distance between the members of each two clusters."""
     summarise = summariser(Strata(*members[:4]), np.cumsum(np.bincount(members.labels, minlength=k)), distance)
     spans = runs_of_rows(len(members.labels), k)

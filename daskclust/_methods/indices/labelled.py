@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._core.block import Block
 from ..._core.errors import DataError
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm, R, Statistic, Summed, wrapped
 from ..._kernels.jit import Array
 from ..._kernels.metric import Squared
 from ..._kernels.nearest import COST, WEIGHT, Search
-from ..._transforms.chain import Space
+from ..._transforms.chain import Transform
 from .contingency import factorise
 
 CLUSTER, LABELS, TRUTH = "\0cluster", "labels", "truth"
@@ -25,10 +25,10 @@ class ByRule:
 
     rule: Any
     names: Array  # what the user calls clusters 0 to k - 1
-    space: Space | None = None
+    transform: Transform | None = None
 
     def __call__(self, block: Block) -> Array:
-        return self.rule.labels(block.values if self.space is None else self.space.forward(block.unscaled))
+        return self.rule.labels(block.values if self.transform is None else self.transform.forward(block.unscaled))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +119,8 @@ class Groups(NamedTuple):
         n, k = self.sizes.sum(), np.count_nonzero(self.sizes)
         return float(self.between * (n - k) / (self.within * (k - 1))) if self.within else 1.0  # As scikit-learn.
 
-    def centres(self, distance: Distance) -> Array:
-        return Space(unit=distance.name == "cosine").forward(self.means)
+    def centres(self, distance: Metric) -> Array:
+        return Transform(unit=distance.name == "cosine").forward(self.means)
 
 
 @dataclass(frozen=True)
@@ -132,9 +132,9 @@ class Summarise(Statistic[Groups]):
         some[labels] = np.arange(len(labels))  # Sums about one of a cluster's own rows do not cancel.
         about = block.values[some].astype(np.float64)
         sums = Search(about, Squared()).tally(block.values, None, labels)[1]
-        sizes, pulls = sums[:, WEIGHT], sums[:, : about.shape[1]]
-        shift = pulls / np.maximum(sizes, 1)[:, None]
-        return Groups(sizes.copy(), about + shift, np.maximum(sums[:, COST] - (pulls * shift).sum(axis=1), 0))
+        sizes, residual_sums = sums[:, WEIGHT], sums[:, : about.shape[1]]
+        shift = residual_sums / np.maximum(sizes, 1)[:, None]
+        return Groups(sizes.copy(), about + shift, np.maximum(sums[:, COST] - (residual_sums * shift).sum(axis=1), 0))
 
     def merge(self, a: Groups, b: Groups) -> Groups:
         sizes, gap = a.sizes + b.sizes, b.means - a.means
@@ -148,7 +148,7 @@ class Dispersion(Summed):
     """The sum of each cluster's distances to its centre."""
 
     centres: Array
-    distance: Distance
+    distance: Metric
 
     @cached_property
     def _search(self) -> Search:
@@ -164,7 +164,7 @@ class Dispersion(Summed):
 def davies_bouldin(groups: Groups, dispersion: Array) -> float:
     present = groups.sizes > 0
     radii, means = dispersion[present] / groups.sizes[present], groups.means[present]
-    gaps = Distance().to(means, np.float64)(means)
+    gaps = Metric().to(means, np.float64)(means)
     return float(((radii[:, None] + radii) / np.where(gaps > 0, gaps, np.inf)).max(axis=1).mean())
 
 

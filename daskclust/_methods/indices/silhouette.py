@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm, Bundle, Summed
 from ..._core.threads import thread_map
 from ..._kernels.jit import Array
@@ -56,7 +56,7 @@ class LinearSilhouette(Summed):
     """Each cluster's sum of silhouettes, where distances to centres are all that they need."""
 
     groups: Groups
-    distance: Distance
+    distance: Metric
     variant: str
 
     def scores(self, values: Array, labels: Array) -> Array:
@@ -88,13 +88,13 @@ class LinearSilhouette(Summed):
         return np.bincount(labels, self.scores(block.values, labels), len(self.groups.sizes))
 
 
-def _to_own_centre(values: Array, labels: Array, centres: Array, distance: Distance) -> Array:
+def _to_own_centre(values: Array, labels: Array, centres: Array, distance: Metric) -> Array:
     return distance.finish(Search(centres, distance.metric).distances(values, labels))
 
 
 def silhouette(
     groups: Groups,
-    distance: Distance,
+    distance: Metric,
     variant: str,
     size: int | None,
     seed: int,
@@ -135,7 +135,7 @@ def silhouette(
 class _Comparison:
     """Scored rows against reference rows."""
 
-    def __init__(self, strata: Strata, groups: Groups, distance: Distance, scored: Array, n_references: int) -> None:
+    def __init__(self, strata: Strata, groups: Groups, distance: Metric, scored: Array, n_references: int) -> None:
         sizes, k, ranks = groups.sizes, len(groups.sizes), strata.ranks
         self._groups, self._distance, self._exact = groups, distance, bool((scored >= sizes).all())
         n_references, self._folds = (len(ranks), 1) if self._exact else (n_references, _FOLDS)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Statistic
 from ..._kernels.draw import uniform
 from ..._kernels.jit import Array, frozen
@@ -60,7 +60,7 @@ def _joined(pieces: list[Strata]) -> Strata:
     return Strata._make(map(np.concatenate, zip(*pieces)))
 
 
-def summariser(points: Strata, ends: Array, distance: Distance) -> Callable[[Array], Array]:
+def summariser(points: Strata, ends: Array, distance: Metric) -> Callable[[Array], Array]:
     """Return a function giving (4, runs, rows): the sum, sum of squares, least and greatest distance to each run."""
     starts = np.concatenate([[0], ends[:-1]])
     metric, dtype = distance.metric, np.float64 if isinstance(distance.metric, Minkowski) else points.values.dtype

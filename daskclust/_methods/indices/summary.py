@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._core.errors import DataError
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm, Bundle, ask, together
 from ..._kernels.jit import Array
 from .contingency import Agreement, Tabulate, entropy
@@ -71,11 +71,11 @@ def _nothing() -> Algorithm[None]:
 
 def geometry(
     groups: Groups,
-    distance: Distance,
+    distance: Metric,
     seed: int,
     pairs: bool,
     extreme: bool,
-    dispersion: Distance | None,
+    dispersion: Metric | None,
     shared_by: int = 1,
 ) -> Algorithm[Geometry]:
     """Measure, in one read, whichever are asked for: distances between rows, their extremes, and those to centres."""
@@ -98,7 +98,7 @@ def geometry(
     return Geometry(groups, scores, between, found, sums)
 
 
-def dunn(found: Geometry, inter: str, intra: str, distance: Distance) -> Index:
+def dunn(found: Geometry, inter: str, intra: str, distance: Metric) -> Index:
     """Return the smallest distance between clusters over the largest within one."""
     groups, between, extreme = found.groups, found.between, found.extremes
     present = groups.sizes > 0
@@ -127,7 +127,7 @@ def _first_read(k: int, truth: str | None) -> Algorithm[tuple[Groups, Agreement 
 
 
 def cheap_indices(
-    k: int, distance: Distance, truth: str | None, with_dunn: bool, seed: int, n_candidates: int
+    k: int, distance: Metric, truth: str | None, with_dunn: bool, seed: int, n_candidates: int
 ) -> Algorithm[dict[str, Any]]:
     """A row of a sweep's table, in two reads."""
     groups, agreement = yield from _first_read(k, truth)
@@ -142,7 +142,7 @@ def cheap_indices(
             seed,
             True,
             with_dunn or groups.sizes.sum() <= EXACT_ROWS,
-            Distance() if has_means else None,
+            Metric() if has_means else None,
             n_candidates,
         )
         assert found.scores is not None
@@ -167,12 +167,12 @@ def cheap_indices(
 
 
 def cluster_stats(
-    k: int, distance: Distance, truth: str | None, seed: int
+    k: int, distance: Metric, truth: str | None, seed: int
 ) -> Algorithm[tuple[dict[str, Any], dict[str, str], Array]]:
     """Return fpc's table, the entries that are not exact with what they are, and which clusters have rows."""
     groups, agreement = yield from _first_read(k, truth)
     has_means = distance.name != "precomputed"
-    found = yield from geometry(require_clusters(groups), distance, seed, True, True, Distance() if has_means else None)
+    found = yield from geometry(require_clusters(groups), distance, seed, True, True, Metric() if has_means else None)
     assert found.scores and found.between and found.extremes
     present = np.flatnonzero(groups.sizes)
     sizes, n, square = groups.sizes[present], groups.sizes.sum(), np.ix_(present, present)

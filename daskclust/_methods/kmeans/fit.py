@@ -10,7 +10,7 @@ from ..._core.statistic import Algorithm, together
 from ..._kernels.jit import Array
 from ..._statistics.assignment import Assign, sensitivity_sample
 from ..._statistics.sampling import Sample, distinct, new_seed
-from .lloyd import Fit, lloyd
+from .lloyd import CentreFit, lloyd
 from .scalable import scalable_seeds
 from .split_merge import rough, seeds, split_and_merge
 
@@ -33,14 +33,14 @@ def sample_size(k: int, n_features: int) -> int:
     return max(min(wanted, (1 << 24) // n_features), 16 * k)
 
 
-def kmeans(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[Fit]:
+def kmeans(sample: Sample, options: Options, rng: np.random.Generator) -> Algorithm[CentreFit]:
     """Return the best of `n_init` runs, which share their reads."""
     k, unit = options.k, options.unit
     block = sample.block
     if sample.complete or options.init == "auto":
-        block = yield from thinking_sample(sample, k, unit, rng)
+        block = yield from coreset(sample, k, unit, rng)
 
-    def run(rng: np.random.Generator) -> Algorithm[Fit]:
+    def run(rng: np.random.Generator) -> Algorithm[CentreFit]:
         if options.init == "k-means||":
             first = _random(block, 1, rng)
             centres = yield from scalable_seeds(first, k, options.oversampling, options.rounds, unit, rng)
@@ -54,15 +54,17 @@ def kmeans(sample: Sample, options: Options, rng: np.random.Generator) -> Algori
     return min(fits, key=lambda fit: fit.clusters.cost)
 
 
-def sampled_kmeans(sample: Sample, k: int, unit: bool, sensitive: bool, rng: np.random.Generator) -> Algorithm[Fit]:
+def sampled_kmeans(
+    sample: Sample, k: int, unit: bool, sensitive: bool, rng: np.random.Generator
+) -> Algorithm[CentreFit]:
     """Fit on a sample alone, and then assign all rows."""
     if sample.complete:
         return (yield from kmeans(sample, Options(k, unit), rng))
-    block = (yield from thinking_sample(sample, k, unit, rng)) if sensitive else sample.block
-    return Fit((yield Assign(centres=in_order(start_centres(block, k, "auto", unit, rng)))), 1, True)
+    block = (yield from coreset(sample, k, unit, rng)) if sensitive else sample.block
+    return CentreFit((yield Assign(centres=in_order(start_centres(block, k, "auto", unit, rng)))), 1, True)
 
 
-def thinking_sample(sample: Sample, k: int, unit: bool, rng: np.random.Generator) -> Algorithm[Block]:
+def coreset(sample: Sample, k: int, unit: bool, rng: np.random.Generator) -> Algorithm[Block]:
     """Return all distinct rows if there are few. Otherwise draw again, to get the rare and far rows as well."""
     if sample.complete:
         return distinct(sample.block)
@@ -91,5 +93,5 @@ def in_order(centres: Array) -> Array:
 
 def _random(block: Block, k: int, rng: np.random.Generator) -> Array:
     """Draw k different rows by weight. If there are fewer, some are repeated."""
-    order = np.argsort(rng.exponential(size=len(block)) / block.masses)
+    order = np.argsort(rng.exponential(size=len(block)) / block.weights_or_ones)
     return block.values[np.resize(order, k)].astype(np.float64)

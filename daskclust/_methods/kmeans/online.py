@@ -17,7 +17,7 @@ from ..._kernels.jit import Array
 from ..._statistics.assignment import Assign, Clusters
 from ..._statistics.sampling import Draw, Sample, distinct, new_seed, thin
 from .fit import in_order
-from .lloyd import Fit, lloyd
+from .lloyd import CentreFit, lloyd
 from .split_merge import merge, seeds, split_and_merge
 
 
@@ -30,7 +30,7 @@ class Centres(NamedTuple):
 def step(old: Centres, batch: Clusters, decay: float) -> Centres:
     """Take in a batch's sums, which are about the old means."""
     weights = old.weights * decay + batch.weights
-    shift = batch.pulls / np.where(weights > 0, weights, 1)[:, None]
+    shift = batch.residual_sums / np.where(weights > 0, weights, 1)[:, None]
     scatter = old.scatter * decay + batch.costs - weights * np.square(shift).sum(axis=1)
     return Centres(old.means + shift, weights, np.maximum(scatter, 0))
 
@@ -52,7 +52,7 @@ def minibatch(
     max_iter: int,
     tol: float,
     rng: np.random.Generator,
-) -> Algorithm[Fit]:
+) -> Algorithm[CentreFit]:
     """Step through shuffled rows, drawn from the whole input by one read at a time, until little is left to gain."""
     block = distinct(sample.block) if sample.complete else sample.block
     if start is None:
@@ -75,7 +75,7 @@ def minibatch(
         centres = centres._replace(weights=np.minimum(centres.weights, clusters.weights))
         if not sample.complete:
             block = (drawn or (yield Draw(len(block) + 1, new_seed(rng)))).block
-    return Fit(clusters, n_iter, bool(converged))
+    return CentreFit(clusters, n_iter, bool(converged))
 
 
 class Stream(NamedTuple):
@@ -106,12 +106,12 @@ def take_in(
     # Under no change, a microcluster's new rows cost about what its old ones did, give or take this.
     usual = stream.micro.scatter / np.maximum(stream.micro.weights, 1e-300)
     usual = np.maximum(usual, stream.micro.scatter.sum() / max(stream.micro.weights.sum(), 1e-300))
-    row = drawn[0].block.masses.mean() if is_small else 0.0
+    row = drawn[0].block.weights_or_ones.mean() if is_small else 0.0
     excess = fine.costs - usual * (1.25 * fine.weights + 6 * np.sqrt(fine.weights * row) + 6 * row)
     revised, regret = stream.revised, stream.regret + max(batch.cost - fine.cost, 0)
     if excess.max() > 0 or seen >= 2 * revised:
         rows = (drawn[0] if drawn else (yield draw)).block
-        rows = replace(rows, weights=rows.masses * (batch.weights.sum() / rows.masses.sum()))
+        rows = replace(rows, weights=rows.weights_or_ones * (batch.weights.sum() / rows.weights_or_ones.sum()))
         micro, revised = _revised(stream.micro, rows, len(centres.means), decay, rng), seen
     else:
         micro = step(stream.micro, fine, decay)

@@ -26,7 +26,7 @@ class Oversample(Centred, Statistic[Candidates]):
     seed: int
 
     def compute(self, block: Block) -> Candidates:
-        costs = self.search.nearest(block.values)[1] * block.masses
+        costs = self.search.nearest(block.values)[1] * block.weights_or_ones
         keys = self.expected * costs / uniform(self.seed, block.rows)
         which = np.flatnonzero(keys > costs.sum())
         return float(costs.sum()), keys[which], block.row_numbers(which), block.values[which]

@@ -13,7 +13,7 @@ from ..._kernels.jit import Array
 from ..._kernels.linkage import components
 from ..._kernels.metric import Squared
 from ..._kernels.nearest import Search
-from ..._kernels.rows import normalise
+from ..._kernels.rows import normalize
 from ..._kernels.seeding import plus_plus
 from ..._statistics.assignment import Clusters, group_means
 from ..._statistics.sampling import thin
@@ -32,7 +32,7 @@ def seeds(sample: Block, k: int, rng: np.random.Generator, beside: Array | None 
     Greedy k-means++ sweeps the sample once for each seed. When that is too slow, seeds are drawn in growing rounds.
     """
     n_greedy = min(k, max(_SEEDING_WORK // sample.values.size, 16)) if beside is None else 0
-    chosen = [plus_plus(sample.values, sample.masses, n_greedy, rng)] if beside is None else []
+    chosen = [plus_plus(sample.values, sample.weights_or_ones, n_greedy, rng)] if beside is None else []
     newest, closest, count = (
         sample.values[chosen[0]] if beside is None else beside,
         np.full(len(sample), np.inf),
@@ -40,7 +40,7 @@ def seeds(sample: Block, k: int, rng: np.random.Generator, beside: Array | None 
     )
     while count < k:
         closest = np.minimum(closest, _nearest(sample, newest)[1])
-        keys = -closest * sample.masses / rng.exponential(size=len(sample))
+        keys = -closest * sample.weights_or_ones / rng.exponential(size=len(sample))
         size = min(max(count // 3, 4), k - count)
         chosen.append(np.resize(np.argpartition(keys, min(size, len(keys)) - 1)[:size], size))
         newest, count = sample.values[chosen[-1]], count + size
@@ -76,7 +76,7 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
             break
         doubled = solve(lloyd(_split(sample, best.centres, rng), 2, 0, unit), sample, 2 * k).clusters
         merged = merge(doubled.means, doubled.weights, k)[0]
-        trial = settle(normalise(merged) if unit else merged)
+        trial = settle(normalize(merged) if unit else merged)
         failures_left = patience if trial.cost < (1 - max(_GAIN, noise / 3)) * best.cost else failures_left - 1
         if trial.cost < (1 - 1e-9) * best.cost:
             best = trial
@@ -86,7 +86,7 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
 def _split(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Add to the centres one row of each cluster, drawn by squared distance."""
     labels, distances = _nearest(sample, centres)
-    picked = pick_within(labels, distances * sample.masses, rng.random(len(centres)))
+    picked = pick_within(labels, distances * sample.weights_or_ones, rng.random(len(centres)))
     return np.concatenate([centres, sample.values[picked[picked >= 0]]])
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from ..._core.block import Block
 from ..._core.memory import solve
-from ..._core.metric import Distance
+from ..._core.metric import Metric
 from ..._core.statistic import Algorithm, Bundle, Statistic, ask, together, wrapped
 from ..._kernels.jit import Array, frozen, optional
 from ..._kernels.swaps import add_swaps
 from ..._statistics.assignment import Assign, Costs, NearestRule
 from ..._statistics.members import Exemplars
 from ..._statistics.sampling import Sample
-from ..kmeans.fit import order_of, thinking_sample
+from ..kmeans.fit import coreset, order_of
 from ..kmeans.split_merge import split_and_merge
 
 _WORK = 1 << 32  # Multiply-adds in one sweep over the sample's candidates.
@@ -33,7 +33,7 @@ class Swaps(Statistic[Gains]):
 
     medoids: Array
     candidates: Array
-    distance: Distance
+    distance: Metric
 
     def compute(self, block: Block) -> Gains:
         k, c = len(self.medoids), len(self.candidates)
@@ -47,7 +47,7 @@ class Swaps(Statistic[Gains]):
         return Gains._make(x + y for x, y in zip(a, b))
 
 
-class Fit(NamedTuple):
+class MedoidFit(NamedTuple):
     medoids: Array  # positions among the candidates
     sums: Array
     n_iter: int
@@ -58,7 +58,9 @@ class Fit(NamedTuple):
         return float(self.sums[1].sum())
 
 
-def faster_pam(points: Array, medoids: Array, distance: Distance, batch: int, most: int, tol: float) -> Algorithm[Fit]:
+def faster_pam(
+    points: Array, medoids: Array, distance: Metric, batch: int, most: int, tol: float
+) -> Algorithm[MedoidFit]:
     """Go round the candidate `points` in batches, swapping at once, until a whole round gains less than `tol`.
 
     The best swaps for different medoids are made together. If they turn out to interfere, only the best is kept.
@@ -68,7 +70,7 @@ def faster_pam(points: Array, medoids: Array, distance: Distance, batch: int, mo
     for n_iter in range(1, most + 1):
         tried = batches[at]
         gains = yield Swaps(points[medoids], points[tried], distance)
-        fit = Fit(medoids, gains.sums, n_iter, False)
+        fit = MedoidFit(medoids, gains.sums, n_iter, False)
         if fit.cost > promised * (1 + 1e-7) and n_iter < most:
             medoids, promised = fallback, np.inf
             continue
@@ -95,7 +97,7 @@ def faster_pam(points: Array, medoids: Array, distance: Distance, batch: int, mo
     return fit
 
 
-def on_sample(block: Block, points: Array, starts: list[Array], distance: Distance) -> Fit:
+def on_sample(block: Block, points: Array, starts: list[Array], distance: Metric) -> MedoidFit:
     """Return the best of several runs."""
     k = len(starts[0])
     batch = min(max(512, 2 * k), 2048)
@@ -110,10 +112,10 @@ def random_starts(n: int, k: int, rng: np.random.Generator) -> list[Array]:
     return [np.resize(rng.permutation(n), k) for _ in range(min((1 << 21) // (n * n), 12))]
 
 
-def kmedoids(sample: Sample, k: int, distance: Distance, rng: np.random.Generator) -> Algorithm[tuple[Block, Fit]]:
+def kmedoids(sample: Sample, k: int, distance: Metric, rng: np.random.Generator) -> Algorithm[tuple[Block, MedoidFit]]:
     """Return the medoids, as rows of the input, and their sums over all rows."""
     unit = distance.name == "cosine"
-    block = yield from thinking_sample(sample, k, unit, rng)
+    block = yield from coreset(sample, k, unit, rng)
     candidates, start = _candidates(block, split_and_merge(block, k, unit, rng).centres, distance, rng)
     fit = on_sample(block, candidates.values, [start, *random_starts(len(candidates), k, rng)], distance)
     medoids = candidates[fit.medoids]
@@ -123,20 +125,20 @@ def kmedoids(sample: Sample, k: int, distance: Distance, rng: np.random.Generato
     return medoids, refined._replace(converged=fit.converged)
 
 
-def from_matrix(block: Block, k: int, rng: np.random.Generator) -> tuple[Block, Fit]:
+def from_matrix(block: Block, k: int, rng: np.random.Generator) -> tuple[Block, MedoidFit]:
     """Return the medoids of the rows of a precomputed matrix."""
     numbers = np.asarray(block.rows)
     start, closest = [], np.ones(len(block))
     for step in range(k):  # Draw by distance, as k-means++ does.
-        start.append(np.argmax(closest * block.masses / rng.exponential(size=len(block))))
+        start.append(np.argmax(closest * block.weights_or_ones / rng.exponential(size=len(block))))
         closest = np.minimum(closest if step else np.inf, block.values[:, numbers[start[-1]]])
-    fit = on_sample(block, numbers, [np.array(start), *random_starts(len(block), k, rng)], Distance("precomputed"))
+    fit = on_sample(block, numbers, [np.array(start), *random_starts(len(block), k, rng)], Metric("precomputed"))
     medoids = np.sort(fit.medoids)
-    sums = solve(ask(Costs(NearestRule(numbers[medoids], Distance("precomputed")))), block, k)
+    sums = solve(ask(Costs(NearestRule(numbers[medoids], Metric("precomputed")))), block, k)
     return block[medoids], fit._replace(sums=sums)
 
 
-def _candidates(block: Block, centres: Array, distance: Distance, rng: np.random.Generator) -> tuple[Block, Array]:
+def _candidates(block: Block, centres: Array, distance: Metric, rng: np.random.Generator) -> tuple[Block, Array]:
     """Choose as many rows as time allows: the most central ones, and then any. The first k are the start."""
     k, rule = len(centres), NearestRule(centres, distance)
     labels, gaps = rule.search.nearest(block.values)
@@ -150,7 +152,7 @@ def _candidates(block: Block, centres: Array, distance: Distance, rng: np.random
     return block[chosen], np.resize(np.arange(min(k, len(chosen))), k)
 
 
-def _refine(medoids: Block, sample: Block, distance: Distance) -> Algorithm[tuple[Block, Fit]]:
+def _refine(medoids: Block, sample: Block, distance: Metric) -> Algorithm[tuple[Block, MedoidFit]]:
     """Look among all rows for better medoids: near the present ones, and near their clusters' means."""
     k, centres = len(medoids), medoids.values.astype(np.float64)
     rule = NearestRule(centres, distance)

@@ -18,7 +18,7 @@ class CollapseError(DataError):
     """A component has no spread in some direction, so the likelihood has no maximum."""
 
 
-class Moments(NamedTuple):
+class ComponentMoments(NamedTuple):
     """Each component's share of the rows, their mean, and their covariance (or variances), in the varying columns."""
 
     shares: Array
@@ -27,12 +27,12 @@ class Moments(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    moments: Moments
+    moments: ComponentMoments
     covariances: Covariances
     rule: GaussianRule
 
 
-class Fit(NamedTuple):
+class MixtureFit(NamedTuple):
     mixture: Mixture
     sums: Sums  # of that mixture
     n_iter: int
@@ -74,7 +74,7 @@ class Family:
         wide[np.ix_(np.arange(len(values)), *[self.varying] * (values.ndim - 1))] = values
         return wide
 
-    def moments(self, sums: Sums, about: Array) -> Moments:
+    def moments(self, sums: Sums, about: Array) -> ComponentMoments:
         """Centre the sums that were taken about the points `about`."""
         first, second = sums.first, sums.second
         if len(self.varying) < len(self.centre):
@@ -87,9 +87,9 @@ class Family:
         else:
             lower = np.tri(len(self.varying), dtype=bool)
             spreads = np.where(lower, second, second.mT) / weights[:, None, None] - shift[:, :, None] * shift[:, None]
-        return Moments(weights / weights.sum(), about + shift, spreads)
+        return ComponentMoments(weights / weights.sum(), about + shift, spreads)
 
-    def maximise(self, moments: Moments, last: Mixture | None, tol: float) -> Mixture:
+    def maximise(self, moments: ComponentMoments, last: Mixture | None, tol: float) -> Mixture:
         """The M-step."""
         shares, means, spreads = moments
         spreads = spreads + self.ridge
@@ -139,15 +139,15 @@ def from_partition(family: Family, about: Array, name: str, tol: float) -> Algor
     return family.maximise(family.moments(sums, about), None, tol)
 
 
-def em(family: Family, mixture: Mixture, max_iter: int, tol: float, accelerate: bool = False) -> Algorithm[Fit]:
+def em(family: Family, mixture: Mixture, max_iter: int, tol: float, accelerate: bool = False) -> Algorithm[MixtureFit]:
     """Iterate until the mean log-likelihood gains less than `tol`. The likelihood of the result never falls."""
-    best = Fit(mixture, (yield Expect(mixture.rule, family.sums)), 0, False)
+    best = MixtureFit(mixture, (yield Expect(mixture.rule, family.sums)), 0, False)
     leaps = _Leaps(family, mixture) if accelerate else None
     for n_iter in range(1, max_iter + 1):
         moments = family.moments(best.sums, best.mixture.rule.means)
         leap = leaps and leaps.propose(best.mixture, moments, tol)
         mixture = leap or family.maximise(moments, best.mixture, tol)
-        trial = Fit(mixture, (yield Expect(mixture.rule, family.sums)), n_iter, False)
+        trial = MixtureFit(mixture, (yield Expect(mixture.rule, family.sums)), n_iter, False)
         gain = trial.likelihood - best.likelihood
         best = trial if gain >= 0 else best._replace(n_iter=n_iter)
         if not gain > tol:
@@ -169,15 +169,15 @@ class _Leaps:
         root = np.sqrt(start.moments.shares)
         self._units = root, unit / root[:, None], (square.T / root).T * 2**0.5
 
-    def _flat(self, moments: Moments) -> Array:
+    def _flat(self, moments: ComponentMoments) -> Array:
         return np.concatenate([((x - x0) / unit).ravel() for x, x0, unit in zip(moments, self._origin, self._units)])
 
-    def propose(self, current: Mixture, following: Moments, tol: float) -> Mixture | None:
+    def propose(self, current: Mixture, following: ComponentMoments, tol: float) -> Mixture | None:
         flat = self.anderson.propose(self._flat(current.moments), self._flat(following))
         if flat is None:
             return None
         pieces = np.split(flat, np.cumsum([unit.size for unit in self._units[:2]]))
-        leap = Moments._make(
+        leap = ComponentMoments._make(
             x0 + x.reshape(unit.shape) * unit for x, x0, unit in zip(pieces, self._origin, self._units)
         )
         try:

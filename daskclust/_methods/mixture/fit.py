@@ -13,27 +13,27 @@ from ..._kernels.metric import Squared
 from ..._kernels.nearest import Search
 from ..._kernels.soft import MEANS
 from ..._statistics.soft import NEAREST, Expect, GaussianRule
-from ..kmeans.fit import order_of, thinking_sample
+from ..kmeans.fit import coreset, order_of
 from ..kmeans.split_merge import seeds, split_and_merge
 from ..survey import Survey
 from .covariance import is_diagonal
-from .em import CollapseError, Family, Fit, Mixture, Moments, em, from_partition
+from .em import CollapseError, ComponentMoments, Family, Mixture, MixtureFit, em, from_partition
 
 LABELS = "starting labels"
-_SCREENING_TOL, _HASTY_TOL, _SAMPLE_TOL = 1e-3, 2e-4, 1e-5
+_SCREENING_TOL, _ROUGH_TOL, _SAMPLE_TOL = 1e-3, 2e-4, 1e-5
 
 
 def family_of(model: str, survey: Survey, regularisation: float) -> Family:
-    columns, space, sample = survey.columns, survey.space, survey.sample.block
+    columns, transform, sample = survey.columns, survey.transform, survey.sample.block
     varying = np.flatnonzero(columns.varies)
-    variance = space.spread(columns.variance)
+    variance = transform.spread(columns.variance)
     some = sample[:: -(-len(sample) // 4096)]
     # A far outlier would inflate the variance, and so the ridge. Twice the interquartile range caps it.
-    low, high = np.quantile(some.values, [0.25, 0.75], 0, weights=some.masses, method="inverted_cdf")
+    low, high = np.quantile(some.values, [0.25, 0.75], 0, weights=some.weights_or_ones, method="inverted_cdf")
     variance = np.where(high > low, np.minimum(variance, 4 * np.square(high - low, dtype=np.float64)), variance)
     if not len(varying):
         varying, variance = np.arange(len(variance)), np.ones(len(variance))
-    return Family(model, varying, space.forward(columns.mean[None])[0], variance[varying], regularisation)
+    return Family(model, varying, transform.forward(columns.mean[None])[0], variance[varying], regularisation)
 
 
 def partitions(sample: Block, family: Family, k: int, extra: int, rng: np.random.Generator) -> list[Array]:
@@ -47,7 +47,7 @@ def partitions(sample: Block, family: Family, k: int, extra: int, rng: np.random
         standard = (values - family.centre[family.varying]) / np.sqrt(family.variance)
         views.append(standard.astype(values.dtype))
         if values.shape[1] <= 64:
-            spreads, axes = np.linalg.eigh(np.einsum("if,ig->fg", standard * sample.masses[:, None], standard))
+            spreads, axes = np.linalg.eigh(np.einsum("if,ig->fg", standard * sample.weights_or_ones[:, None], standard))
             views.append(
                 np.einsum("if,fg->ig", standard, axes / np.sqrt(spreads + 1e-6 * spreads.max() + 1e-300)).astype(
                     values.dtype
@@ -76,14 +76,14 @@ def start(family: Family, sample: Block, labels: Array, k: int, tol: float) -> M
     return solve(from_partition(family, sample.values[rows].astype(np.float64), LABELS, tol), labelled, k)
 
 
-def converge(family: Family, sample: Block, mixture: Mixture, max_iter: int, tol: float) -> Fit:
+def converge(family: Family, sample: Block, mixture: Mixture, max_iter: int, tol: float) -> MixtureFit:
     k, d = mixture.rule.means.shape
     return solve(
         em(family, mixture, max_iter, tol, accelerate=True), sample, 4 * k if is_diagonal(family.model) else k * (d + 4)
     )
 
 
-def best_on_sample(family: Family, sample: Block, starts: list[Array], k: int, tol: float) -> Fit:
+def best_on_sample(family: Family, sample: Block, starts: list[Array], k: int, tol: float) -> MixtureFit:
     """Run EM briefly from each partition, and to convergence from the best. Collapsed ones are a last resort."""
     fits, failure = [], None
     screening = max(tol, _SCREENING_TOL if len(sample) > 2000 else _SAMPLE_TOL)
@@ -116,32 +116,36 @@ def in_order(mixture: Mixture) -> Mixture:
         values=values[order], volumes=None if volumes is None else volumes[order]
     )
     rule = GaussianRule(rule.means[order], rule.factors[order], rule.constants[order])
-    return Mixture(Moments._make(array[order] for array in moments), covariances, rule)
+    return Mixture(ComponentMoments._make(array[order] for array in moments), covariances, rule)
 
 
 class Effort(NamedTuple):
     n_init: int
     max_iter: int
     tol: float
-    is_hasty: bool
+    screening_only: bool
 
 
 def mixture(
     family: Family, survey: Survey, k: int, effort: Effort, shared: dict[Any, Any], rng: np.random.Generator
-) -> Algorithm[Fit]:
+) -> Algorithm[MixtureFit]:
     """`shared` keeps the starting partitions for other covariance models of the same data."""
     key = "partitions", k, effort.n_init, family.varying.tobytes()
     if key not in shared:
-        sample = yield from thinking_sample(survey.sample, k, False, rng)
+        sample = yield from coreset(survey.sample, k, False, rng)
         shared[key] = sample, partitions(sample, family, k, effort.n_init - 1, rng)
     sample, starts = shared[key]
-    tol = _HASTY_TOL if effort.is_hasty else _SAMPLE_TOL
+    tol = _ROUGH_TOL if effort.screening_only else _SAMPLE_TOL
     best = in_order(best_on_sample(family, sample, starts, k, tol).mixture)
     if not survey.sample.complete:
         return (yield from em(family, best, effort.max_iter, effort.tol, accelerate=True))
     # Steps in memory cost no read.
     return converge(
-        family, sample, best, effort.max_iter, effort.tol if effort.is_hasty else min(effort.tol, _SAMPLE_TOL / 100)
+        family,
+        sample,
+        best,
+        effort.max_iter,
+        effort.tol if effort.screening_only else min(effort.tol, _SAMPLE_TOL / 100),
     )
 
 
