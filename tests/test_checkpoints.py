@@ -12,6 +12,8 @@ import zarr
 from helpers import blobs, counted, run_cli, to_parquet, to_zarr
 
 import daskclust as dc
+from daskclust._core import checkpointing
+from daskclust._core.jobs import Job
 from daskclust._execution.scan import Scan
 
 X, TRUTH, _ = blobs(80_000, 3, 4, seed=3)
@@ -89,6 +91,18 @@ def test_a_checkpoint_of_another_job_is_refused(form, tmp_path):
         dc.KMeans(4).fit(data, sample_weight=TRUTH + 1, checkpoint=checkpoint)
     with pytest.raises(dc.CheckpointError, match="other data"):
         dc.KMeans(4).fit(FORMS[form](tmp_path / "x", CHANGED), checkpoint=checkpoint)
+
+
+@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.filterwarnings("ignore:The best k")
+def test_costly_work_on_a_sample_is_not_done_again(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpointing, "_COSTLY_SECONDS", 0)
+    for n in (500, len(X)) if name != "select_k" else [len(X)]:
+        first = JOBS[name](X[:n], checkpoint=tmp_path / str(n))
+        with monkeypatch.context() as patch:
+            patch.setattr(Job, "run", lambda job: pytest.fail(f"{job.title} ran again"))
+            again = JOBS[name](X[:n], checkpoint=tmp_path / str(n))
+        np.testing.assert_array_equal(again.cluster_centers_, first.cluster_centers_)
 
 
 def test_a_damaged_entry_is_computed_again(tmp_path):

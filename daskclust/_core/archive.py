@@ -2,23 +2,30 @@
 
 import dataclasses
 import hashlib
-import importlib
 import io
 import json
 import zipfile
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._kernels.jit import Array
 
-DAMAGE = (ValueError, KeyError, AttributeError, ImportError, TypeError, EOFError, zipfile.BadZipFile, IndexError)
-_RECORD_HOMES = ("daskclust._core.", "daskclust._statistics.", "daskclust._transforms.", "daskclust._methods.")
+DAMAGE = (ValueError, KeyError, AttributeError, TypeError, EOFError, zipfile.BadZipFile, IndexError)
+T = TypeVar("T", bound=type)
+_RECORDS: dict[str, type] = {}
+
+
+def record(kind: T) -> T:
+    """Let a named tuple or a dataclass be stored. Files know it by its name alone, wherever its code lies."""
+    if _RECORDS.setdefault(kind.__name__, kind).__module__ != kind.__module__:
+        raise TypeError(f"There is another record called {kind.__name__}.")
+    return kind
 
 
 def dumps(value: Any) -> bytes:
     arrays: list[Array] = []
-    tree = json.dumps(_flatten(value, arrays)).encode()
+    tree = json.dumps(_flatten(value, arrays, must_restore=True)).encode()
     buffer = io.BytesIO()
     np.savez(buffer, *arrays, tree=np.frombuffer(tree, np.uint8), allow_pickle=False)
     return buffer.getvalue()
@@ -30,7 +37,7 @@ def loads(data: bytes) -> Any:
 
 
 def digest(value: Any) -> str:
-    """Return a hash of anything that `dumps` takes, and of dataclasses made of such things."""
+    """Return a hash of anything that `dumps` takes, and of functions, and dataclasses made of such things."""
     arrays: list[Array] = []
     hashed = hashlib.sha256(json.dumps(_flatten(value, arrays)).encode())
     for array in arrays:
@@ -39,25 +46,34 @@ def digest(value: Any) -> str:
     return hashed.hexdigest()
 
 
-def _flatten(value: Any, arrays: list[Array]) -> Any:
+def _flatten(value: Any, arrays: list[Array], must_restore: bool = False) -> Any:
+    def flat(item: Any) -> Any:
+        return _flatten(item, arrays, must_restore)
+
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray):
         if value.dtype == object:
-            return {"objects": _flatten(value.tolist(), arrays)}
+            return {"objects": flat(value.tolist())}
         arrays.append(value)
         return {"array": f"arr_{len(arrays) - 1}"}
     if isinstance(value, dict):
-        return {"dict": {key: _flatten(item, arrays) for key, item in value.items()}}
-    if dataclasses.is_dataclass(value):
-        fields = [getattr(value, field.name) for field in dataclasses.fields(value) if field.init]
-        return {"dataclass": type(value).__name__, "fields": _flatten(fields, arrays)}
-    items = [_flatten(item, arrays) for item in value]
-    if hasattr(value, "_fields"):
-        return {"record": [type(value).__module__, type(value).__name__], "fields": items}
-    return {"tuple": items} if isinstance(value, tuple) else items
+        return {"dict": {key: flat(item) for key, item in value.items()}}
+    if isinstance(value, range):
+        return {"range": [value.start, value.stop]}
+    if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
+        name = type(value).__name__
+        if must_restore and name not in _RECORDS:
+            raise TypeError(f"{name} cannot be stored. Decorate it with `archive.record`.")
+        fields = (
+            value if isinstance(value, tuple) else [getattr(value, each.name) for each in dataclasses.fields(value)]
+        )
+        return {"record": name, "fields": [flat(field) for field in fields]}
+    if callable(value) and not must_restore:
+        return {"function": value.__name__}
+    return {"tuple": [flat(item) for item in value]} if isinstance(value, tuple) else [flat(item) for item in value]
 
 
 def _restore(tree: Any, arrays: Any) -> Any:
@@ -72,11 +88,10 @@ def _restore(tree: Any, arrays: Any) -> Any:
             return {key: _restore(item, arrays) for key, item in items.items()}
         case {"tuple": items}:
             return tuple(_restore(items, arrays))
-        case {"record": [module, name], "fields": items} if module.startswith(_RECORD_HOMES):
-            kind = getattr(importlib.import_module(module), name)
-            if not issubclass(kind, tuple):
-                raise ValueError("unknown kind of record")
-            return kind._make(_restore(items, arrays))
+        case {"range": [start, stop]}:
+            return range(start, stop)
+        case {"record": name, "fields": items}:
+            return _RECORDS[name](*_restore(items, arrays))
         case dict():
             raise ValueError("unknown kind of entry")
     return tree

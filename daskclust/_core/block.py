@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels.jit import Array
+from .archive import record
+
+_TABLE_VALUES = 1 << 17  # A table of rows x points this large stays in the CPU's cache.
 
 
 def block_rows(n_features: int, dtype: Any) -> int:
@@ -14,6 +17,11 @@ def block_rows(n_features: int, dtype: Any) -> int:
     return max(min(max((4 << 20) // row_bytes, 4096), (32 << 20) // row_bytes, 1 << 17), 1)
 
 
+def spans(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@record
 @dataclass(frozen=True, eq=False)
 class Block:
     """Some rows. By the time a statistic sees them there is at least one, and all are finite."""
@@ -23,8 +31,6 @@ class Block:
     weights: Array | None = None  # (n,) float64; None when every row counts once
     extras: dict[str, Any] = field(default_factory=dict)  # other values for each row: labels, kept columns
     raw: Array | None = None  # the rows in the data's own units, where `values` are scaled
-    # What one pass leaves for later ones, if the block stays in memory. It saves work, and changes no result.
-    notes: dict[str, Any] = field(default_factory=dict)
     transform: Any = None  # what made `values` from `raw`, if that is known
 
     def __len__(self) -> int:
@@ -47,7 +53,15 @@ class Block:
                 for name, extra in self.extras.items()
             },
             select(self.raw),
+            self.transform,
         )
+
+    def split(self, size: int) -> list["Block"]:
+        return [self[span] for span in spans(len(self), size)]
+
+    def split_for(self, n_points: int, least: int = 64) -> list["Block"]:
+        """Split the rows so that the distances of each piece to some points make a small table."""
+        return self.split(max(_TABLE_VALUES // n_points, least))
 
     def row_numbers(self, positions: Array) -> Array:
         """Return the numbers, in the whole input, of the rows at some positions."""

@@ -1,12 +1,17 @@
 """Which passes may be replayed from a journal: those that are proved to be of the same rows."""
 
+from typing import Any
+
 from . import archive
 from .checksum import Checksum
 from .errors import ChangedError, DataError
+from .jobs import Job, Outcome
 from .journal import Journal
 from .passes import Counted, Pass, Rows
 from .progress import Advance, Progress
 from .statistic import Bundle
+
+_COSTLY_SECONDS = 1.0
 
 
 class CheckpointedPasses:
@@ -66,6 +71,15 @@ class CheckpointedPasses:
         elif self._rows.is_repeatable:
             raise ChangedError("The data changed between two passes. Open it again.")
         return census, result
+
+    def run(self, job: Job[Any]) -> Outcome:
+        """A job is known by its arguments, so it needs no proof. Only a costly one is worth storing."""
+        if self._journal.is_resumed and (stored := self._journal.read(job.key)) is not None:
+            return stored
+        outcome = job.run()
+        if outcome.seconds >= _COSTLY_SECONDS and not isinstance(outcome.value, ValueError):
+            self._journal.write(job.key, outcome)
+        return outcome
 
     def _key(self, job: Pass) -> list[object]:
         return [self._identity.digest, self._checksum, job.statistic]

@@ -1,9 +1,12 @@
-"""The one loop that runs algorithms over a dataset. It counts passes, shows progress and keeps checkpoints."""
+"""The one loop that runs algorithms over a dataset. It runs passes and jobs, shows progress and keeps checkpoints."""
 
+import itertools
+from functools import partial
 from typing import Any
 
 from .checkpointing import CheckpointedPasses
 from .errors import NoRowsError, listing
+from .jobs import Job, Outcome, run_jobs
 from .journal import Journal
 from .passes import Pass, Rows
 from .progress import Progress
@@ -28,9 +31,20 @@ class Driver:
             if self._rows.lengths is None:  # Random draws are tied to row numbers.
                 progress.start(f"pass {self.n_passes}: lengths")
                 self._rows.lengths = self._rows.count(progress.advance)
-            return answer(algorithm, lambda statistic: self._read(statistic, progress))
+            return answer(algorithm, partial(self._read, progress), partial(self._run_jobs, progress))
 
-    def _read(self, statistic: Statistic[Any], progress: Progress) -> Any:
+    def _run_jobs(self, progress: Progress, jobs: list[Job[Any]]) -> list[Outcome]:
+        progress.start(f"on a sample: {jobs[0].title}")
+        done = itertools.count(1)
+
+        def run(job: Job[Any]) -> Outcome:
+            outcome = self._checkpointed.run(job) if self._checkpointed else job.run()
+            progress.advance(next(done) / len(jobs))
+            return outcome
+
+        return run_jobs(jobs, run)
+
+    def _read(self, progress: Progress, statistic: Statistic[Any]) -> Any:
         self.n_passes += 1
         progress.start(f"pass {self.n_passes}: {statistic.title}")
         self.census, result = (self._checkpointed or self._rows).reduce(Pass(statistic), progress.advance)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
@@ -44,6 +45,7 @@ class Journal:
     def __init__(self, folder: Folder, identity: dict[str, str], seed: int) -> None:
         self._folder, self.replayed = folder, 0
         stored = _read_manifest(folder)
+        self.is_resumed, self._writing = stored is not None, threading.Lock()  # Jobs end on several threads.
         if stored is None:
             self._manifest = _Manifest(FORMAT, seed, identity, [])
             return
@@ -74,9 +76,10 @@ class Journal:
 
     def write(self, key: Any, result: Any) -> None:
         name = _name_of(key)
-        if name not in self._manifest.passes:
-            self._manifest.passes.append(name)
-            self._folder.write(MANIFEST, json.dumps(self._manifest._asdict()).encode())
+        with self._writing:
+            if name not in self._manifest.passes:
+                self._manifest.passes.append(name)
+                self._folder.write(MANIFEST, json.dumps(self._manifest._asdict()).encode())
         self._folder.write(name, archive.dumps(result))
 
 

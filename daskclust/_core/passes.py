@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from .block import Block
 from .progress import Advance
 from .screening import Census, Screening
-from .statistic import Statistic, merge_tree
+from .statistic import Accumulate, Statistic, merge_optional, merge_tree
 
 Counted = tuple[Census, Any]  # The result is None where no row was usable.
 Part = Iterable[tuple[Census, Block]]
@@ -20,17 +20,21 @@ class Pass:
 
     statistic: Statistic[Any]
 
+    @cached_property
+    def _accumulate(self) -> Accumulate[Any]:
+        return self.statistic.start()
+
     def run(self, parts: Iterable[Part]) -> Counted:
         return merge_tree(self.merge, map(self._run_part, parts))
 
     def _run_part(self, part: Part) -> Counted:
-        results = ((census, self.statistic.compute(block) if len(block) else None) for census, block in part)
-        return reduce(self.merge, results, (Census(), None))
+        census, total = Census(), None
+        for counted, block in part:
+            census, total = census.merge(counted), self._accumulate(total, block) if len(block) else total
+        return census, total
 
     def merge(self, a: Counted, b: Counted) -> Counted:
-        if a[1] is None or b[1] is None:
-            return a[0].merge(b[0]), b[1] if a[1] is None else a[1]
-        return a[0].merge(b[0]), self.statistic.merge(a[1], b[1])
+        return a[0].merge(b[0]), merge_optional(self.statistic, a[1], b[1])
 
 
 class Identity(NamedTuple):

@@ -7,10 +7,12 @@ import numpy as np
 
 from .._kernels.jit import Array
 from .._kernels.rows import LARGEST, screen
+from .archive import record
 from .block import Block
 from .errors import DataError
 
 
+@record
 class Census(NamedTuple):
     """What became of the rows."""
 

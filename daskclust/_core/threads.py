@@ -23,8 +23,8 @@ def threads(count: int) -> Iterator[None]:
             _POOL.reset(token)
 
 
-def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map in order. Calls from within `function` run serially."""
+def thread_map(function: Callable[[T], R], items: Sequence[T], nested: bool = False) -> list[R]:
+    """Map in order. Calls from within `function` run serially, or if `nested`, on the threads that are idle."""
     current = _POOL.get()
     if current is None or min(current[1], len(items)) <= 1:
         return [function(item) for item in items]
@@ -32,6 +32,7 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     waiting = list(range(len(items)))[::-1]
 
     def work() -> None:
+        token = _POOL.set(current if nested else None)
         try:
             while True:
                 try:
@@ -40,14 +41,13 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
                     return
                 results[index] = function(items[index])
         finally:
+            _POOL.reset(token)
             waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
     helpers = [current[0].submit(work) for _ in range(min(current[1], len(items)) - 1)]
-    token = _POOL.set(None)
     try:
         work()
     finally:
-        _POOL.reset(token)
         started = [future for future in helpers if not future.cancel()]
         wait(started)
     for future in started:

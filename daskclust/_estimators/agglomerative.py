@@ -9,10 +9,10 @@ from .._core.statistic import Algorithm
 from .._io.source import Source
 from .._kernels.linkage import LINKAGES
 from .._methods.hierarchy import fit as agglomerative
-from .._methods.hierarchy.fit import EUCLIDEAN_ONLY, Leaves, Tree
+from .._methods.hierarchy.fit import EUCLIDEAN_ONLY, Tree
 from .._methods.kmeans import fit as kmeans
-from .._statistics.assignment import NearestRule, Within, group_means
-from .._transforms.chain import Transform
+from .._statistics.assignment import NearestRule, Within
+from .._statistics.moments import ClusterMoments
 from . import parameters
 from .base import Clusterer, Fitted
 from .relational import checked_distance, related_rows
@@ -137,7 +137,7 @@ class AgglomerativeClustering(Clusterer):
             )
         names = "anchors_", "leaf_sizes_", "leaf_means_", "leaf_scatter_"
         return (
-            dict(zip(names, tree.leaves))
+            dict(zip(names, (tree.anchors, tree.leaves.sizes, tree.leaves.means, tree.leaves.scatter)))
             | {"linkage_matrix_": tree.matrix, "n_iter_": 1, "converged_": True}
             | self._cut(tree)
         )
@@ -145,7 +145,7 @@ class AgglomerativeClustering(Clusterer):
     def _cut(self, tree: Tree) -> Fitted:
         leaves = tree.leaves
         groups = agglomerative.cut(tree.matrix, self.n_clusters, self.distance_threshold)
-        centres = group_means(leaves.means, leaves.sizes, groups)
+        centres = leaves.grouped(groups).means
         order = kmeans.order_of(centres) if centres.shape[1] else np.arange(len(centres))
         inertia = leaves.scatter.sum() + leaves.sizes @ np.square(leaves.means - centres[groups]).sum(axis=1)
         return {
@@ -163,13 +163,11 @@ class AgglomerativeClustering(Clusterer):
         other._check_count()
         if other._k > self.n_leaves_:
             raise ValueError(f"n_clusters is {n_clusters}, but the tree has only {self.n_leaves_} leaves.")
-        leaves = Leaves(self.anchors_, self.leaf_sizes_, self.leaf_means_, self.leaf_scatter_)
-        for name, value in other._cut(Tree(leaves, self.linkage_matrix_)).items():
+        leaves = ClusterMoments(self.leaf_means_, self.leaf_sizes_, self.leaf_scatter_)
+        for name, value in other._cut(Tree(self.anchors_, leaves, self.linkage_matrix_)).items():
             setattr(other, name, value)
         other.cluster_sizes_ = other.cluster_sizes_.astype(self.cluster_sizes_.dtype)
-        other.cluster_centers_ = (
-            Transform(self.scale_offset_, self.scale_factor_).backward(other.scaled_centers_).copy()
-        )
+        other.cluster_centers_ = self._space.backward(other.scaled_centers_).copy()
         if "_labelled_leaves" in vars(self):
             other._label(self._labelled_leaves)
         return other
@@ -197,4 +195,6 @@ class AgglomerativeClustering(Clusterer):
         """Return minus the sum of squares of the rows about the means of the clusters that they are given."""
         if self.metric == "precomputed":
             raise ValueError("With metric 'precomputed' there are no means to score against.")
-        return -float(self._read(X, Within(self._fitted()._rule, self.scaled_centers_), sample_weight).cost)
+        return -float(
+            self._read(X, Within(self._fitted()._rule, NearestRule(self.scaled_centers_)), sample_weight).cost
+        )

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.errors import DataError, warn
-from .._core.metric import Metric
+from .._core.metric import Metric, metric_named
 from .._core.screening import Screening
 from .._core.statistic import Algorithm, R, Statistic, ask
 from .._execution.dataset import source_of
@@ -21,6 +21,7 @@ from .._io.source import Source
 from .._kernels.jit import Array
 from .._statistics.assignment import NearestRule
 from .._transforms.chain import Transform
+from .._transforms.scaling import Scaling
 from . import parameters, persistence
 from .run import Run, start_run
 
@@ -40,7 +41,7 @@ class Model(BaseEstimator, ABC):
 
     @property
     def _depends_on_units(self) -> bool:
-        return self._distance.name != "precomputed"
+        return self._distance.has_features
 
     @abstractmethod
     def _check(self, n_features: int) -> None:
@@ -60,11 +61,14 @@ class Model(BaseEstimator, ABC):
 
     @property
     def _distance(self) -> Metric:
-        return Metric(getattr(self, "metric", "euclidean"), getattr(self, "p", 2))
+        return metric_named(getattr(self, "metric", "euclidean"), getattr(self, "p", 2))
 
     @property
     def _space(self) -> Transform:
-        return Transform(self.scale_offset_, self.scale_factor_, self._distance.name == "cosine")
+        return Transform.of(
+            None if self.scale_offset_ is None else Scaling(self.scale_offset_, self.scale_factor_),
+            self._distance.normalizes,
+        )
 
     @property
     def _rule(self) -> Any:
@@ -119,7 +123,7 @@ class Model(BaseEstimator, ABC):
     def _start(
         self, source: Source, weights: Any, checkpoint: Any, fewest: int, question: Any, **more: Any
     ) -> AbstractContextManager[Run]:
-        transform = Transform(unit=self._distance.name == "cosine")
+        transform = Transform.of(None, self._distance.normalizes)
         return start_run(
             source,
             transform=transform,
@@ -136,7 +140,8 @@ class Model(BaseEstimator, ABC):
             delattr(self, name)
         self._set_fitted(fitted, run)
         features = run.source.features
-        self.scale_offset_, self.scale_factor_ = run.transform.offset, run.transform.factor
+        scaling: Any = run.transform.scaling
+        self.scale_offset_, self.scale_factor_ = scaling and scaling.offset, scaling and scaling.factor
         self.n_passes_, self.n_rows_skipped_ = run.driver.n_passes, run.driver.census.skipped
         self.seed_, self.n_features_in_ = run.seed, features.count
         if features.names is not None and features.columns is not None:
@@ -165,7 +170,7 @@ class Model(BaseEstimator, ABC):
 
     def _nearest(self, run: Run, rule: Any) -> Any:
         """Label rows in memory, from the last pass if that found their nearest anchors already."""
-        source, noted = run.source, run.scan.noted_labels(rule.anchors if isinstance(rule, NearestRule) else rule.means)
+        source, noted = run.source, run.last_labels(rule)
         if noted is None:
             return map_rows(source, self._row_map(source, "cluster", rule.labels, np.int32))
         return source.wrap(noted, "cluster")
@@ -230,7 +235,7 @@ class Model(BaseEstimator, ABC):
         dtype: Any = None,
         width: int | None = None,
     ) -> RowMap:
-        screening = Screening(source.features.names, self._space.unit)
+        screening = Screening(source.features.names, self._space.normalizes)
         return RowMap(name, function, np.dtype(dtype or source.features.dtype), width, self._space, screening)
 
     def _label_map(self, source: Source) -> RowMap:
@@ -250,7 +255,7 @@ class Model(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self._distance.name == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = getattr(self, "metric", None) == "precomputed"
         tags.input_tags.allow_nan = not tags.input_tags.pairwise
         return tags
 

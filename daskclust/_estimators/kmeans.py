@@ -29,16 +29,16 @@ class CentreModel(TransformerMixin, Clusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia on `X`, so that higher is better."""
-        assign = Assign(centres=self._fitted().scaled_centers_, metric=self._distance.metric)
+        assign = Assign(self._fitted()._rule)
         return -self._cost(self._read(X, assign, sample_weight))
 
     def _cost(self, clusters: Clusters) -> float:
-        return clusters.cost / 2 if self._distance.name == "cosine" else clusters.cost
+        return clusters.cost * self._distance.factor
 
     def _attributes(self, fit: CentreFit) -> Fitted:
         return {
             "scaled_centers_": fit.clusters.centres,
-            "cluster_sizes_": fit.clusters.weights,
+            "cluster_sizes_": fit.clusters.sizes,
             "inertia_": self._cost(fit.clusters),
             "n_iter_": fit.n_iter,
             "converged_": fit.converged,
@@ -140,19 +140,18 @@ class KMeans(CentreModel):
 
     def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
         if (start := given_centres(self, run)) is not None:
-            return self._attributes((yield from lloyd(start, self.max_iter, self.tol, run.transform.unit)))
+            return self._attributes((yield from lloyd(start, self.max_iter, self.tol, run.transform.normalizes)))
         n_init = 1 if self.n_init == "auto" else int(self.n_init)
         options = kmeans.Options(
             self._k,
-            run.transform.unit,
+            run.transform.normalizes,
             self.init,
-            n_init,
             self.max_iter,
             self.tol,
             self.oversampling_factor,
             self.init_rounds,
         )
-        return self._attributes((yield from kmeans.kmeans(run.sample, options, rng)))
+        return self._attributes((yield from kmeans.kmeans(run.sample, options, n_init, rng)))
 
 
 class SampledKMeans(CentreModel):
@@ -200,6 +199,6 @@ class SampledKMeans(CentreModel):
 
     def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
         fit = yield from kmeans.sampled_kmeans(
-            run.sample, self._k, run.transform.unit, self.sampling == "sensitivity", rng
+            run.sample, self._k, run.transform.normalizes, self.sampling == "sensitivity", rng
         )
         return self._attributes(fit)

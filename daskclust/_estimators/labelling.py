@@ -13,7 +13,7 @@ from .._io.location import Location
 from .._io.outputs.output import LabelsOutput, Output
 from .._io.outputs.sink import Kept
 from .._io.source import Source
-from .._statistics.members import Exemplars
+from .._statistics.assignment import Exemplars, NearestRule
 from . import parameters, persistence
 from .base import Model
 from .run import start_run
@@ -113,14 +113,14 @@ def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None
     kept = [] if beside.row_key else beside.columns  # The result has the rows' positions anyway.
     if clash := {"cluster", "row", "distance"} & set(kept):
         raise DataError(f"Column {clash.pop()!r} cannot be kept, since the result has its own column of that name.")
-    if model._distance.name == "precomputed":
+    if not model._distance.has_features:
         raise ValueError("exemplars needs features, and this model has a precomputed matrix.")
     centres = model._space.forward(model.cluster_centers_)
-    statistic = Exemplars(n, len(centres), model._rule, centres, model._distance, keep=tuple(kept))
+    statistic = Exemplars(n, model._rule, NearestRule(centres, model._distance), k=len(centres), keep=tuple(kept))
     with start_run(source, transform=model._space, keep=False) as run:
         found = run.solve(ask(statistic))
-    columns = {"cluster": found.labels, "row": found.rows, "distance": found.keys}
-    for name, values in zip(kept, found.extras.T):
+    columns = {"cluster": found.clusters, "row": found.rows, "distance": found.keys}
+    for name, values in zip(kept, found.kept.T if kept else ()):
         columns[name] = (
             pd.array(values) if any(value is None for value in values) else pd.Series(values).infer_objects()
         )

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.metric import Metric
+from .._core.jobs import Job
+from .._core.metric import MANHATTAN, Metric
 from .._core.statistic import Algorithm
 from .._methods import kmedians
 from .._methods.kmeans import fit as kmeans
@@ -78,7 +79,9 @@ class KMedoids(CentreModel):
 
     def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
         if self.metric == "precomputed":
-            medoids, fit = kmedoids.from_matrix((yield from related_rows(run, self.scale)), self._k, rng)
+            medoids, fit = yield from Job(
+                kmedoids.from_matrix, (yield from related_rows(run, self.scale)), self._k, rng=rng
+            )
         else:
             medoids, fit = yield from kmedoids.kmedoids(run.sample, self._k, self._distance, rng)
         return {
@@ -140,7 +143,7 @@ class KMedians(CentreModel):
 
     @property
     def _distance(self) -> Metric:
-        return Metric("manhattan")
+        return MANHATTAN
 
     def _check(self, n_features: int) -> None:
         check_iteration(self, n_features)

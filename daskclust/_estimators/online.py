@@ -12,7 +12,8 @@ from .._execution.dataset import source_of
 from .._methods.kmeans import fit as kmeans
 from .._methods.kmeans import online
 from .._methods.kmeans.lloyd import CentreFit
-from .._methods.kmeans.online import Centres, Stream
+from .._methods.kmeans.online import Stream
+from .._statistics.moments import ClusterMoments
 from .._transforms.chain import Transform
 from . import parameters
 from .base import Fitted, named
@@ -81,8 +82,8 @@ class MiniBatchKMeans(CentreModel):
     def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
         settings = self.batch_size, self.decay, self.max_iter, self.tol
         fit = yield from online.minibatch(run.sample, self._k, given_centres(self, run), *settings, rng)
-        centres = Centres(fit.clusters.centres, fit.clusters.weights, fit.clusters.costs)
-        return self._attributes(fit) | _saved(Stream(centres, centres, centres.weights.sum()), fit.n_iter)
+        centres = ClusterMoments(fit.clusters.centres, fit.clusters.sizes, fit.clusters.costs)
+        return self._attributes(fit) | _saved(Stream(centres, centres, centres.sizes.sum()), fit.n_iter)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step on the rows of `X`, which may be lazy, and may be of any size after the first call."""
@@ -95,7 +96,7 @@ class MiniBatchKMeans(CentreModel):
         with start_run(source, transform=transform, fewest=fewest, weights=sample_weight, random_state=seed) as run:
             if is_first:
                 sample = run.look(self._sample_size(source.features.count), self.scale).sample
-                stream = online.begin(sample.block, self._k, given_centres(self, run), run.rng(2))
+                stream = run.solve(online.begin(sample.block, self._k, given_centres(self, run), run.rng(2)))
                 self._store_fit(run.solve(self._step(stream, 1, run)), run)
             else:
                 self._continue(run)
@@ -104,7 +105,7 @@ class MiniBatchKMeans(CentreModel):
 
     def _continue(self, run: Run) -> None:
         centres, micro, *weights = self.stream_
-        stream = Stream(Centres(*centres), Centres(*micro), *weights)
+        stream = Stream(ClusterMoments(*centres), ClusterMoments(*micro), *weights)
         run.is_weighted |= self.cluster_sizes_.dtype.kind == "f"
         with suppress(NoRowsError):  # A stream may have batches with nothing usable in them.
             self._set_fitted(run.solve(self._step(stream, self.n_steps_ + 1, run)), run)
@@ -115,7 +116,7 @@ class MiniBatchKMeans(CentreModel):
         may_reset, n_rows, rng = isinstance(self.init, str), math.prod(run.source.shape), run.rng(2, number)
         stream, sums = yield from online.take_in(stream, self.decay, may_reset, n_rows, run.source.eager, rng)
         run.is_weighted |= self.decay < 1
-        fit = CentreFit(sums._replace(weights=stream.centres.weights), number, False)
+        fit = CentreFit(sums._replace(sizes=stream.centres.sizes), number, False)
         return self._attributes(fit) | _saved(stream, number)
 
     def _fit_warning(self) -> str:

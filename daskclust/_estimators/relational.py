@@ -1,25 +1,25 @@
 """What estimators that take any metric share, a precomputed matrix included."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from .._core.block import Block
 from .._core.errors import DataError
-from .._core.metric import METRICS, Metric
+from .._core.metric import Metric, MetricName, metric_named
 from .._core.statistic import Algorithm
 from .._execution.lazy import in_memory
 from .._io.source import Source
-from .._methods.survey import Moments
+from .._statistics.moments import Moments
 from . import parameters
 from .run import Run
 
 
 def checked_distance(metric: Any, p: Any) -> Metric:
-    parameters.choice("metric", metric, METRICS)
+    parameters.choice("metric", metric, get_args(MetricName))
     if p != np.inf:
         parameters.number("p", p, 1)
-    return Metric(metric, p)
+    return metric_named(metric, p)
 
 
 def square_matrix(source: Source) -> Any:

@@ -15,7 +15,7 @@ from .._execution.scan import Scan
 from .._io.source import Source
 from .._methods.indices.contingency import Agreement, Tabulate
 from .._methods.indices.labelled import CLUSTER, TRUTH, ByRule, labelled
-from .._methods.kmeans.fit import coreset
+from .._methods.kmeans.coreset import coreset
 from .._statistics.sampling import Sample
 from .._transforms.chain import Transform, transformed
 from . import parameters
@@ -35,7 +35,7 @@ class Candidate:
 
 def by_model(model: Model, transform: Transform) -> ByRule:
     names = np.arange(len(model._fitted().cluster_centers_))
-    return ByRule(model._rule, names, None if transform.unit == model._space.unit else model._space)
+    return ByRule(model._rule, names, None if transform.normalizes == model._space.normalizes else model._space)
 
 
 def with_each_k(estimator: Any, ks: Any) -> list[Model]:
@@ -72,10 +72,13 @@ def shared_run(
         size = max(model._sample_size(source.features.count) for model in models)
         if size or lead.scale:
             survey = run.look(size, lead.scale)
-            if size and lead._uses_coreset and not survey.sample.complete:
+            if size and lead._uses_coreset:
                 k = min(max(model._k for model in models), len(survey.sample.block))
-                block = run.solve(coreset(survey.sample, k, run.transform.unit, run.rng(3)))
-                run = replace(run, survey=survey._replace(sample=Sample(block, False, is_sensitive=True)))
+                block = run.solve(coreset(survey.sample, k, run.transform.normalizes, run.rng(3)))
+                sample = (
+                    survey.sample._replace(coreset=block) if survey.sample.complete else Sample(block, False, block)
+                )
+                run = replace(run, survey=survey._replace(sample=sample))
         yield run
 
 
@@ -114,7 +117,7 @@ def fit_and_judge(
 
 def agreement_of(model: Model, run: Run, truth: str) -> dict[str, float]:
     """Compare a model that a run fitted with a column of classes, in one more of that run's reads."""
-    with Scan(run.source, run.transform.unit, extras={TRUTH: truth}) as scan:
+    with Scan(run.source, run.transform.normalizes, extras={TRUTH: truth}) as scan:
         driver = Driver(scan, journal=run.journal)
         table = driver.run(
             transformed(run.transform, labelled(by_model(model, run.transform), ask(Tabulate(truth, CLUSTER))))

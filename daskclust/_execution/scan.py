@@ -158,17 +158,6 @@ class Scan:
         weights = self._sides.get(self._weight)
         return None if weights is None else np.asarray(weights, np.float64)
 
-    def noted_labels(self, centres: Array) -> Array | None:
-        """Return each row's nearest centre, if the last pass found that for all the rows of an array in memory."""
-        if self._kept is None or not self.source.eager or self.scheduler.client:
-            return None
-        screened = [pair for kept in self._kept for part in kept for pair in part]
-        noted = [block.notes.get("nearest", (None, None)) for _, block in screened]
-        if not noted or any(found is not centres for found, _ in noted) or len(self.source.shape) > 1:
-            return None
-        labels = np.concatenate([labels for _, labels in noted])
-        return labels if labels.shape == self.source.shape else None
-
     def each(
         self,
         title: str,

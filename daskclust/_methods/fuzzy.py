@@ -5,20 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.archive import record
 from .._core.block import Block
-from .._core.memory import solve
+from .._core.jobs import Job, on_sample
 from .._core.statistic import Algorithm, Summed
 from .._kernels.jit import Array
 from .._kernels.metric import Squared
 from .._kernels.pairwise import pairwise
 from .._kernels.soft import MEANS, MEMBERSHIPS
+from .._statistics.moments import or_one
 from .._statistics.sampling import Sample
 from .._statistics.soft import Expect, FuzzyRule, SoftRule, Sums, weighted_sum
-from .kmeans.fit import coreset, in_order, start_centres
+from .kmeans.coreset import coreset
+from .kmeans.fit import in_order, start_centres
+from .kmeans.lloyd import steps_counted
 
 _STILL = 1e-22
 
 
+@record
 class FuzzyFit(NamedTuple):
     centres: Array
     sums: Sums  # of those centres
@@ -31,13 +36,13 @@ def c_means(centres: Array, m: float, max_iter: int, tol: float) -> Algorithm[Fu
     """Move centres to the means weighted by u^m, until that would lower the objective by less than the share `tol`."""
     for n_iter in range(max_iter + 1):
         sums = yield Expect(FuzzyRule(centres, m), MEANS)
-        moved = centres + sums.first / np.where(sums.weights > 0, sums.weights, 1)[:, None]
+        moved = centres + sums.first / or_one(sums.weights)[:, None]
         gain, cost = sums.weights @ np.square(moved - centres).sum(axis=1), float(sums.score)
         converged = gain <= max(tol if n_iter else 0, _STILL) * cost
         if converged or n_iter == max_iter:
             break
         centres = moved
-    return FuzzyFit(centres, sums, cost, max(min(n_iter + 1, max_iter), 1), bool(converged))
+    return FuzzyFit(centres, sums, cost, steps_counted(n_iter, max_iter), bool(converged))
 
 
 def fuzzy(
@@ -45,10 +50,10 @@ def fuzzy(
 ) -> Algorithm[FuzzyFit]:
     """Start from k-means, whose centres are apart: from random memberships, all of them can fall on the mean."""
     block = yield from coreset(sample, k, False, rng)
-    centres = in_order(start_centres(block, k, init, False, rng))
+    centres = in_order((yield from Job(start_centres, block, k, init, False, rng=rng)))
     if sample.complete:
-        return solve(c_means(centres, m, max_iter, min(tol, 1e-12)), block, 3 * k)
-    centres = solve(c_means(centres, m, 300, min(tol, 1e-8) or 1e-8), block, 3 * k).centres
+        return (yield from on_sample(block, 3 * k, c_means, centres, m, max_iter, min(tol, 1e-12)))
+    centres = (yield from on_sample(block, 3 * k, c_means, centres, m, 300, min(tol, 1e-8) or 1e-8)).centres
     return (yield from c_means(centres, m, max_iter, tol))
 
 
@@ -74,8 +79,8 @@ class Crispness(Summed):
     rule: SoftRule
 
     def compute(self, block: Block) -> Array:
-        sums, step = np.zeros(4), max((1 << 17) // len(self.rule.means), 64)
-        for piece in (block[start : start + step] for start in range(0, len(block), step)):
+        sums = np.zeros(4)
+        for piece in block.split_for(len(self.rule.means)):
             swept = self.rule.sweep(piece.values, matrix=MEMBERSHIPS)
             u = swept.matrix
             entropy = -np.einsum("ij,ij->i", u, np.log(np.maximum(u, np.finfo(u.dtype).tiny)))

@@ -1,121 +1,162 @@
 """Statistics of rows and their nearest centres."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .._core.archive import record
 from .._core.block import Block
-from .._core.metric import Metric
-from .._core.statistic import Algorithm, Summed
+from .._core.metric import SQUARED_EUCLIDEAN, Metric
+from .._core.statistic import Statistic, Summed
 from .._kernels.jit import Array
-from .._kernels.metric import KernelMetric, Squared
 from .._kernels.nearest import COST, WEIGHT, Search
-from .sampling import Draw, Lowest, Sample, redraw_if_short, with_key_cutoff
+from .lowest import Lowest
+from .moments import ClusterMoments, or_one
+
+
+class Rule(Protocol):
+    """What gives transformed rows their clusters. It is all that workers see of a fitted model."""
+
+    @property
+    def anchors(self) -> Array:
+        """The points that it compares rows with."""
+
+    def labels(self, values: Array) -> Array: ...
+
+
+class Caching:
+    """A dataclass that leaves out of its pickles whatever it has derived from its fields."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 @dataclass(frozen=True, eq=False)
-class NearestRule:
-    """A fitted model as workers see it: a row belongs to its nearest anchor, or to that anchor's group.
-
-    Where rows are precomputed distances, the anchors are the numbers of their columns.
-    """
+class NearestRule(Caching):
+    """A row belongs to its nearest anchor, or to that anchor's group."""
 
     anchors: Array
-    distance: Metric
+    metric: Metric = SQUARED_EUCLIDEAN
     groups: Array | None = None
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.anchors, self.distance.metric)
+        return Search(self.anchors, self.metric.kernel)
 
     def labels(self, values: Array) -> Array:
-        is_given = self.distance.name == "precomputed"
-        labels = self.distances(values).argmin(axis=1) if is_given else self.search.labels(values)
+        labels = self.search.labels(values) if self.metric.has_features else self.distances(values).argmin(axis=1)
         return labels if self.groups is None else self.groups.take(labels)
 
     def nearest(self, values: Array) -> tuple[Array, Array]:
         """Return each row's anchor, and its distance."""
-        if self.distance.name == "precomputed":
+        if not self.metric.has_features:
             distances = self.distances(values)
             return distances.argmin(axis=1), distances.min(axis=1)
         labels, computed = self.search.nearest(values)
-        return labels, self.distance.finish(computed)
+        return labels, self.metric.finish(computed)
 
     def distances(self, values: Array) -> Array:
-        return self.distance.to(self.anchors, values.dtype)(values)
+        """Return the rows x anchors distances."""
+        return self.metric.to(self.anchors, values.dtype)(values)
+
+    def distances_to(self, values: Array, labels: Array) -> Array:
+        """Return each row's distance to the anchor that `labels` gives it."""
+        return self.metric.finish(self.search.distances(values, labels))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Centred:
-    """The part of a statistic that finds nearest centres."""
-
-    centres: Array
-    metric: KernelMetric = Squared()  # noqa: RUF009 (a named tuple is immutable)
-
-    @cached_property
-    def search(self) -> Search:
-        return Search(self.centres, self.metric)
-
-
+@record
 class Clusters(NamedTuple):
-    """For each centre, weighted sums over the rows nearest to it."""
+    """For each centre, weighted sums over its rows. They are taken about the centre, so that they do not cancel."""
 
     centres: Array
-    weights: Array
+    sizes: Array
     costs: Array  # of distances
     residual_sums: Array  # of (row - centre)
+
+    @classmethod
+    def of(cls, centres: Array, sums: Array) -> "Clusters":
+        """Name the columns of a kernel's sums."""
+        return cls(centres, sums[:, WEIGHT], sums[:, COST], sums[:, : centres.shape[1]])
 
     @property
     def cost(self) -> float:
         return float(self.costs.sum())
 
     @property
-    def scatter(self) -> Array:
-        """The sum of squares of each cluster about its mean, if the costs are squared distances."""
-        explained = np.square(self.residual_sums).sum(axis=1) / np.where(self.weights > 0, self.weights, 1)
-        return np.maximum(self.costs - explained, 0)
-
-    @property
     def means(self) -> Array:
         """The mean of each cluster, or the centre of an empty one."""
-        return self.centres + self.residual_sums / np.where(self.weights > 0, self.weights, 1)[:, None]
+        return self.centres + self.residual_sums / or_one(self.sizes)[:, None]
+
+    @property
+    def moments(self) -> ClusterMoments:
+        """The clusters' moments, if the costs are squared distances."""
+        explained = np.square(self.residual_sums).sum(axis=1) / or_one(self.sizes)
+        return ClusterMoments(self.means, self.sizes, np.maximum(self.costs - explained, 0))
 
 
-@dataclass(frozen=True, eq=False)
-class Assign(Centred, Summed):
-    def tally(self, block: Block) -> tuple[Array, Array]:
-        labels, sums = self.search.tally(block.values, block.weights)
-        block.notes["nearest"] = self.centres, labels
-        return labels, sums
-
-    def compute(self, block: Block) -> Array:
-        return self.tally(block)[1]
-
-    def finish(self, merged: Array) -> Clusters:
-        return Clusters(self.centres, merged[:, WEIGHT], merged[:, COST], merged[:, : self.centres.shape[1]])
-
-
-@dataclass(frozen=True, eq=False)
-class Within(Summed):
-    """Sums of squares about `centres`, of the rows that `rule` gives to each."""
+class Labelling(Statistic[Any]):
+    """A statistic that labels each row by its `rule` on the way to its result."""
 
     rule: Any
-    centres: Array
 
-    @cached_property
-    def _assign(self) -> Assign:
-        return Assign(centres=self.centres)
+    @abstractmethod
+    def with_labels(self, block: Block) -> tuple[Any, Array]: ...
 
-    def compute(self, block: Block) -> Array:
-        labels = self.rule.labels(block.values)
-        if getattr(self.rule, "anchors", None) is self.centres:
-            block.notes["nearest"] = self.centres, labels
-        return self._assign.search.tally(block.values, block.weights, labels)[1]
+    def compute(self, block: Block) -> Any:
+        return self.with_labels(block)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class KeepLabels(Statistic[tuple[Any, list[Array]]]):
+    """A statistic's result, and the labels that it found. They grow with the rows, so this is for rows in memory."""
+
+    inner: Labelling
+
+    @property
+    def title(self) -> str:
+        return self.inner.title
+
+    def compute(self, block: Block) -> tuple[Any, list[Array]]:
+        result, labels = self.inner.with_labels(block)
+        return result, [labels]
+
+    def merge(self, a: tuple[Any, list[Array]], b: tuple[Any, list[Array]]) -> tuple[Any, list[Array]]:
+        return self.inner.merge(a[0], b[0]), a[1] + b[1]
+
+    def finish(self, merged: tuple[Any, list[Array]]) -> tuple[Any, list[Array]]:
+        return self.inner.finish(merged[0]), merged[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Assign(Labelling, Summed):
+    """The `Clusters` of the rows that are nearest each of the rule's anchors. Costs are the kernel's, with no root."""
+
+    rule: NearestRule
+
+    def with_labels(self, block: Block) -> tuple[Array, Array]:
+        labels, sums = self.rule.search.tally(block.values, block.weights)
+        return sums, labels
 
     def finish(self, merged: Array) -> Clusters:
-        return self._assign.finish(merged)
+        return Clusters.of(self.rule.anchors, merged)
+
+
+@dataclass(frozen=True, eq=False)
+class Within(Labelling, Summed):
+    """The `Clusters` of the rows that `rule` gives to each centre, with squared distances whatever its metric."""
+
+    rule: Rule
+    centres: NearestRule
+
+    def with_labels(self, block: Block) -> tuple[Array, Array]:
+        labels = self.rule.labels(block.values)
+        return self.centres.search.tally(block.values, block.weights, labels)[1], labels
+
+    def finish(self, merged: Array) -> Clusters:
+        return Clusters.of(self.centres.anchors, merged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,49 +171,23 @@ class Costs(Summed):
         return np.array([np.bincount(labels, weights, k), np.bincount(labels, weights * distances, k)])
 
 
-def group_means(points: Array, weights: Array, groups: Array) -> Array:
-    """Return the weighted mean of the points in each of the groups 0, 1, ..., which keeps equal values exact."""
-    means, totals = points[np.unique(groups, return_index=True)[1]], np.bincount(groups, weights)
-    np.add.at(means, groups, (points - means[groups]) * (weights / np.where(totals > 0, totals, 1)[groups])[:, None])
-    return means
+@dataclass(frozen=True, eq=False)
+class Farthest(Lowest):
+    """The rows that are farthest from their anchors. Their keys are minus that distance."""
+
+    rule: NearestRule
+
+    def keys(self, block: Block) -> tuple[Array, None]:
+        return -self.rule.nearest(block.values)[1], None
 
 
 @dataclass(frozen=True, eq=False)
-class Farthest(Centred, Lowest):
-    """The rows that are farthest from their centres. Their keys are minus that distance."""
+class Exemplars(Lowest):
+    """The rows that `rule` gives to each cluster, which are nearest its centre. Their keys are the distances."""
 
-    def keys(self, block: Block) -> Array:
-        return -self.search.nearest(block.values)[1]
+    rule: Rule
+    centres: NearestRule
 
-
-@dataclass(frozen=True, eq=False)
-class Sensitivity(Centred, Draw):
-    """A sample that favours the rows that could matter most to any clustering (Bachem, Lucic and Krause, 2017).
-
-    A row's importance is its share of the cost, plus 1 / (k x the weight of its cluster).
-    """
-
-    per_cost: float
-    per_cluster: Array
-
-    def importance(self, block: Block) -> Array:
-        labels, distances = self.search.nearest(block.values)
-        distances *= self.per_cost
-        distances += self.per_cluster.take(labels)
-        return distances
-
-
-def sensitivity_sample(uniform: Block, clusters: Clusters, seed: int) -> Algorithm[Sample]:
-    """Draw as many rows as a uniform sample has, given a rough clustering of that sample."""
-    weights = clusters.weights
-    per_cluster = 1 / (len(weights) * np.maximum(weights, weights[weights > 0].min()))
-    # If the sample fits exactly, any row off its centre is one that the sample missed.
-    per_cost = 1 / max(clusters.cost, 1e-20 * float(np.square(clusters.centres).max() or 1))
-    plain = Sensitivity(len(uniform) + 1, seed, per_cost, per_cluster, centres=clusters.centres)
-
-    def total() -> float:  # No row is drawn twice, so the highest scores count for less.
-        scores = uniform.weights_or_ones * plain.importance(uniform)
-        return float(np.minimum(scores, np.quantile(scores, 0.9)).sum())
-
-    draw = with_key_cutoff(plain, uniform.rows[-1], uniform.values.shape[1], total)
-    return (yield from redraw_if_short(draw, (yield draw)))
+    def keys(self, block: Block) -> tuple[Array, Array]:
+        labels = self.rule.labels(block.values)
+        return self.centres.distances_to(block.values, labels), labels

@@ -7,35 +7,43 @@ With an even split the median is the midpoint of the two middle values, as in Nu
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.archive import record
 from .._core.block import Block
 from .._core.statistic import Statistic
 from .._kernels.jit import Array, frozen, optional
 from .._kernels.quantiles import bracket, quantiles
 from .._kernels.simd import OCTET
 from .assignment import Assign, Clusters
+from .moments import or_one
 
 _MOST_VALUES = 1 << 22  # In all brackets together.
 _MOST_BINS = 1 << 17
 _HALVES = np.array([0.5 - 1e-13, 0.5 + 1e-13])  # Either side of the middle, whatever rounding does to the weights.
 
 
-class SortedSample:
+@record
+class SortedSample(NamedTuple):
     """Rows in memory, sorted once by each column, so that any labelling's quantiles take linear time."""
 
-    def __init__(self, block: Block) -> None:
-        self.block, columns = block, np.ascontiguousarray(block.values.T)
-        self._order = np.argsort(columns, axis=1).astype(np.int32)
-        self._ordered = np.take_along_axis(columns, self._order, axis=1)
+    block: Block
+    order: Array
+    ordered: Array
+
+    @classmethod
+    def of(cls, block: Block) -> "SortedSample":
+        columns = np.ascontiguousarray(block.values.T)
+        order = np.argsort(columns, axis=1).astype(np.int32)
+        return cls(block, order, np.take_along_axis(columns, order, axis=1))
 
     def quantiles(self, labels: Array, k: int, shares: Array) -> Array:
         """Return (q, k, d) values, given q shares for all clusters or for each. An empty cluster gets zeros."""
         weights = frozen(self.block.weights_or_ones)
         targets = np.bincount(labels, weights, k)[:, None] * np.clip(shares, 0, 1 - 1e-13)
-        return quantiles(self._ordered, self._order, labels, weights, targets)
+        return quantiles(self.ordered, self.order, labels, weights, targets)
 
     def medians(self, labels: Array, k: int) -> Array:
         return self.quantiles(labels, k, _HALVES).mean(axis=0)
@@ -47,9 +55,10 @@ class SortedSample:
         return self.quantiles(labels, k, 0.5 + 4.5 * error[:, None] * [-1, 1])
 
 
+@record
 class Tally(NamedTuple):
     sums: Array
-    below: Array  # (k, d)
+    below: Array  # (k, d padded to octets)
     bins: Array  # (k, d, bins, 3): weight, minimum, maximum
     counts: Array  # (k, d)
     inside: list[tuple[Array, Array, Array]]  # cells, values and weights
@@ -59,8 +68,8 @@ class Located(NamedTuple):
     clusters: Clusters
     medians: Array  # exact, or else estimates
     exact: bool
-    narrower: Array  # brackets for another read with the same centres
-    doubt: Array  # how far the estimates may be off
+    narrower: Any = None  # brackets for another read with the same centres
+    doubt: Any = None  # how far the estimates may be off
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +89,20 @@ class Bracket(Statistic[Tally]):
         padded[:, :, :d] = self.brackets
         return padded
 
-    def compute(self, block: Block) -> Tally:
-        labels, sums = self.assign.tally(block)
+    def accumulate(self, total: Tally | None, block: Block) -> Tally:
+        sums, labels = self.assign.with_labels(block)
         _, k, d = self.brackets.shape
-        bins = np.empty((k, d, min(max(_MOST_BINS // (4 * k * d), 8), 256), 3))
-        bins[:] = np.tile([0, np.inf, -np.inf], (bins.shape[2], 1))
-        below, counts = np.zeros_like(self._padded[0]), np.zeros((k, d), np.int64)
+        if total is None:
+            bins = np.empty((k, d, min(max(_MOST_BINS // (4 * k * d), 8), 256), 3))
+            bins[:] = np.tile([0, np.inf, -np.inf], (bins.shape[2], 1))
+            total = Tally(np.zeros_like(sums), np.zeros_like(self._padded[0]), bins, np.zeros((k, d), np.int64), [])
         values = frozen(block.values)
         cells, positions = bracket(
-            values, optional(block.weights), labels, *self._padded, below, bins, counts, self._most
+            values, optional(block.weights), labels, *self._padded, total.below, total.bins, total.counts, self._most
         )
         weights = np.ones(len(cells), np.float32) if block.weights is None else block.weights[positions // d]
-        return Tally(sums, below[:, :d], bins, counts, [(cells.copy(), values.take(positions), weights)])
+        total.inside.append((cells.copy(), values.take(positions), weights))
+        return total._replace(sums=total.sums + sums)
 
     def merge(self, a: Tally, b: Tally) -> Tally:
         bins, counts, inside = a.bins + b.bins, a.counts + b.counts, a.inside + b.inside
@@ -105,8 +116,8 @@ class Bracket(Statistic[Tally]):
 
     def finish(self, merged: Tally) -> Located:
         clusters, (low, high), n_bins = self.assign.finish(merged.sums), self.brackets, merged.bins.shape[2]
-        halves = _HALVES[:, None, None] * clusters.weights[:, None]
-        edges = np.cumsum(np.concatenate([merged.below[..., None], merged.bins[..., 0]], axis=2), axis=2)
+        halves = _HALVES[:, None, None] * clusters.sizes[:, None]
+        edges = np.cumsum(np.concatenate([merged.below[:, : low.shape[1], None], merged.bins[..., 0]], axis=2), axis=2)
         # The bins of the lower and the upper middle value. -1 is below the bracket, and n_bins above it.
         first, last = (edges <= halves[..., None]).sum(axis=3) - 1
         caught = (first >= 0) & (last < n_bins)
@@ -130,7 +141,7 @@ class Bracket(Statistic[Tally]):
             np.where(caught, medians, np.where(first < 0, low, high)),
             np.where(caught, narrower, missed),
         )
-        empty = clusters.weights == 0
+        empty = clusters.sizes == 0
         medians[empty], exact[empty] = clusters.centres[empty], True
         # A few dozen rows either side, or the whole new bracket after a miss.
         per_row = (high - low) / np.maximum(merged.counts, 1)
@@ -141,7 +152,7 @@ class Bracket(Statistic[Tally]):
         """Return new brackets for medians that lie outside the old ones."""
         low, high = self.brackets
         # At least half of a cluster lies within twice its mean distance, in every column.
-        reach = 2.001 * (clusters.costs / np.where(clusters.weights > 0, clusters.weights, 1))[:, None]
+        reach = 2.001 * (clusters.costs / or_one(clusters.sizes))[:, None]
         held, lacking = edges[..., -1] - edges[..., 0], np.maximum(edges[..., 0] - half, half - edges[..., -1])
         with np.errstate(divide="ignore", invalid="ignore"):
             step = np.where((held > 0) & (high > low), (high - low) * (2 + 3 * np.abs(lacking) / held), np.inf)

@@ -4,120 +4,19 @@ Each row gets the key u / score, u being uniform and tied to the row's number. T
 kept. If t is the next key, a row was kept with probability min(1, t * score), and its weight is divided by that.
 """
 
-from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.block import Block
-from .._core.statistic import Algorithm, Statistic
+from .._core.statistic import Algorithm
 from .._kernels.draw import uniform
 from .._kernels.jit import Array
+from .lowest import Lowest, Picked
 
 _BULKY = 1 << 22  # Values in a sample.
-
-
-class Picked(NamedTuple):
-    keys: Array
-    rows: Array
-    weights: Array
-    values: Array
-    raw: Array | None
-    transform: Any = None  # If given, `values` are still to be scaled by it. That halves what workers hold.
-
-
-class Ceiling:
-    """A key above which no row can be among the lowest `size`. It saves memory and copies, and changes no result."""
-
-    def __init__(self, size: int, value: float) -> None:
-        self.value, self._size = value, size
-        self._keys: Array = np.empty(0)
-
-    def lower(self, key: float) -> None:
-        self.value = min(self.value, key)
-
-    def offer(self, keys: Array) -> None:
-        """Take note of some rows' keys. Threads may lose each other's, which only leaves the ceiling higher."""
-        seen = np.concatenate([self._keys, keys])
-        if len(seen) > 1.25 * self._size:
-            seen = np.unique(seen)[: self._size]  # A task that runs twice offers the same keys again.
-            if len(seen) == self._size:
-                self.lower(seen[-1])
-        self._keys = seen
-
-
-@dataclass(frozen=True, eq=False)
-class Lowest(Statistic[list[Picked]]):
-    """The `size` rows with the lowest keys, up to `highest`. The earlier row wins a tie."""
-
-    size: int
-    highest: float = field(default=np.inf, kw_only=True)
-    _ceiling: Ceiling = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_ceiling", Ceiling(self.size, self.highest))
-
-    @abstractmethod
-    def keys(self, block: Block) -> Array: ...
-
-    def compute(self, block: Block) -> list[Picked]:
-        return self.pick(block, self.keys(block))
-
-    def pick(self, block: Block, keys: Array) -> list[Picked]:
-        which = np.flatnonzero(keys <= self._ceiling.value)
-        self._ceiling.offer(keys[which])
-        which = which[self._lowest(keys[which], block.row_numbers(which))]
-        kept = block[which]
-        rows = (kept.values, kept.raw) if block.transform is None else (kept.unscaled, None, block.transform)
-        return [Picked(keys[which], np.asarray(kept.rows), kept.weights_or_ones, *rows)]
-
-    def merge(self, a: list[Picked], b: list[Picked]) -> list[Picked]:
-        both = a + b
-        if sum(len(piece.keys) for piece in both) > 2 * self.size or len(both) > 64:
-            return [self._join(both)]
-        return both
-
-    def finish(self, merged: list[Picked]) -> Any:
-        picked = self._join(merged)
-        if (np.diff(picked.rows) < 0).any():  # The blocks of a cube do not come in the order of its rows.
-            picked = _take(picked, np.argsort(picked.rows))
-        if picked.transform is not None:
-            picked = picked._replace(values=picked.transform.forward(picked.values), raw=picked.values, transform=None)
-        return picked
-
-    def _join(self, pieces: list[Picked]) -> Picked:
-        if len(pieces) == 1:
-            return pieces[0]
-        keys, rows = (np.concatenate([piece[i] for piece in pieces]) for i in range(2))
-        which = self._lowest(keys, rows)
-        starts = np.cumsum([0] + [len(piece.keys) for piece in pieces])
-        cuts = np.searchsorted(which, starts)
-
-        def gathered(arrays: tuple[Any, ...]) -> Array | None:
-            if arrays[0] is None:
-                return None
-            out = np.empty((len(which), *arrays[0].shape[1:]), arrays[0].dtype)
-            for array, start, a, b in zip(arrays, starts, cuts, cuts[1:]):
-                array.take(which[a:b] - start, 0, out[a:b], "clip")  # The default mode would copy twice.
-            return out
-
-        return Picked._make([*map(gathered, list(zip(*pieces))[:-1]), pieces[0].transform])
-
-    def _lowest(self, keys: Array, rows: Array) -> Array:
-        """Return the positions of the keys that may yet be among the lowest, in order."""
-        if len(keys) <= self.size:
-            return np.flatnonzero(keys <= self._ceiling.value)
-        bound = np.partition(keys, self.size - 1)[self.size - 1]
-        self._ceiling.lower(bound)
-        keep, tied = keys < bound, np.flatnonzero(keys == bound)
-        keep[tied[np.argsort(rows[tied])[: self.size - np.count_nonzero(keep)]]] = True
-        return np.flatnonzero(keep & (keys <= self._ceiling.value))
-
-
-def _take(picked: Picked, which: Array) -> Picked:
-    return Picked._make(item.take(which, 0) if isinstance(item, np.ndarray) else item for item in picked)
 
 
 class Sample(NamedTuple):
@@ -125,7 +24,7 @@ class Sample(NamedTuple):
 
     block: Block
     complete: bool  # whether they are the whole input
-    is_sensitive: bool = False  # whether they were drawn to include the rare and far rows
+    coreset: Block | None = None  # rows that include the rare and far ones, where a sweep has drawn those for all
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,22 +36,22 @@ class Draw(Lowest):
     def importance(self, block: Block) -> Array | None:
         return None
 
-    def keys(self, block: Block) -> Array:
+    def keys(self, block: Block) -> tuple[Array, None]:
         keys = uniform(self.seed, block.rows)
         for factor in (block.weights, self.importance(block)):
             if factor is not None:
                 keys /= factor
-        return keys
+        return keys, None
 
     def finish(self, merged: list[Picked]) -> Sample:
         picked = super().finish(merged)
         complete = len(picked.keys) < self.size
         if not complete:
             threshold = picked.keys.max()
-            picked = _take(picked, np.flatnonzero(picked.keys < threshold))
+            picked = picked.take(np.flatnonzero(picked.keys < threshold))
             chance = np.minimum(threshold * uniform(self.seed, picked.rows) / picked.keys, 1)
             picked = picked._replace(weights=picked.weights / chance)
-        return Sample(Block(picked.values, picked.rows, picked.weights, raw=picked.raw), complete)
+        return Sample(picked.as_block(), complete)
 
 
 def with_key_cutoff(draw: Draw, n_rows: int, n_features: int, total: Callable[[], float]) -> Draw:
@@ -166,7 +65,7 @@ def with_key_cutoff(draw: Draw, n_rows: int, n_features: int, total: Callable[[]
 
 
 def redraw_if_short(draw: Draw, sample: Sample) -> Algorithm[Sample]:
-    """Read again if an economical draw left out too much. Either way, the sample is that of the plain draw."""
+    """Read again if a draw's key cutoff left out too much. Either way, the sample is that of the plain draw."""
     return (yield replace(draw, highest=np.inf)) if sample.complete and draw.highest < np.inf else sample
 
 

@@ -2,27 +2,34 @@
 
 import operator
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.archive import record
 from .._core.block import Block
 from .._core.statistic import Statistic
 from .._kernels import fuzzy, soft
 from .._kernels.jit import Array
-from .._kernels.metric import Squared
-from .._kernels.nearest import Search
-
-NEAREST = "nearest mean"
+from .assignment import Caching, Labelling, NearestRule
 
 
 @dataclass(frozen=True, eq=False)
-class SoftRule(ABC):
-    """A fitted model as workers see it."""
+class SoftRule(Caching, ABC):
+    """A rule that gives each row a membership of every cluster."""
 
     means: Array
-    _packed: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def anchors(self) -> Array:
+        return self.means
+
+    @cached_property
+    def _packed(self) -> dict[Any, Any]:
+        """The rule as the kernels take it, for each type of rows."""
+        return {}
 
     @abstractmethod
     def sweep(
@@ -45,17 +52,13 @@ class SoftRule(ABC):
         return self.sweep(values, matrix=soft.DISTANCES).matrix
 
 
+@record
 @dataclass(frozen=True, eq=False)
 class GaussianRule(SoftRule):
     """The squared distance to component j is |factors[j] (x - means[j])|^2."""
 
     factors: Array  # (k, d) diagonals, or (k, d, d) lower triangles
     constants: Array
-
-    @classmethod
-    def about(cls, means: Array) -> "GaussianRule":
-        """A rule that only says what sums are centred on, for rows whose labels are given."""
-        return cls(means, np.ones_like(means), np.zeros(len(means)))
 
     def sweep(
         self, values: Array, weights: Array | None = None, sums: int = 0, matrix: int = 0, given: Any = None
@@ -79,6 +82,7 @@ class FuzzyRule(SoftRule):
         return self._packed[values.dtype].sweep(values, weights, bool(sums), bool(matrix))
 
 
+@record
 class Sums(NamedTuple):
     """Sums over all rows, weighted. Those of a component are also weighted by membership, and about its mean."""
 
@@ -91,27 +95,36 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Expect(Statistic[Sums]):
-    """One E-step. Labels stand in for memberships if `given` names an extra that holds them, or is `NEAREST`."""
+class Expect(Labelling):
+    """One E-step, with the moments that `sums` asks of the kernel."""
 
     rule: SoftRule
-    sums: int
-    given: str | None = None
+    sums: int = 0
 
-    def compute(self, block: Block) -> Sums:
-        labels = None if self.given is None else block.extras.get(self.given)
-        if self.given == NEAREST:
-            labels = Search(self.rule.means, Squared()).labels(block.values)
-        swept = self.rule.sweep(block.values, block.weights, sums=self.sums, given=labels)
-        if labels is not None:
-            return Sums(0.0, 0.0, swept.weights, *swept[4:])
-        block.notes["nearest"] = self.rule.means, swept.labels
+    def with_labels(self, block: Block) -> tuple[Sums, Array]:
+        swept = self.rule.sweep(block.values, block.weights, sums=self.sums)
         sizes = np.bincount(swept.labels, block.weights, len(self.rule.means)).astype(np.float64)
         certainty = 0.0 if isinstance(self.rule, FuzzyRule) else weighted_sum(np.log(swept.top), block.weights)
-        return Sums(weighted_sum(swept.scores, block.weights), certainty, sizes, *swept[4:])
+        return Sums(weighted_sum(swept.scores, block.weights), certainty, sizes, *swept[4:]), swept.labels
 
     def merge(self, a: Sums, b: Sums) -> Sums:
         return Sums._make(map(operator.add, a, b))
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionSums(Statistic[Sums]):
+    """The sums of an E-step about some points, for labels in the extra `given`, or else for the nearest point."""
+
+    about: Array
+    sums: int
+    given: str | None = None
+    merge = Expect.merge
+
+    def compute(self, block: Block) -> Sums:
+        labels = block.extras[self.given] if self.given else NearestRule(self.about).labels(block.values)
+        rule = GaussianRule(self.about, np.ones_like(self.about), np.zeros(len(self.about)))
+        swept = rule.sweep(block.values, block.weights, sums=self.sums, given=labels)
+        return Sums(0.0, 0.0, swept.weights, *swept[4:])
 
 
 def weighted_sum(values: Array, weights: Array | None) -> float:

@@ -1,68 +1,61 @@
-"""Scaling. Algorithms work in scaled units and never know it: their statistics are wrapped on the way out."""
+"""The chain of steps from the data's units to those that a method works in. Methods never know that it is there."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Protocol
 
-import numpy as np
-
+from .._core.archive import record
 from .._core.block import Block
-from .._core.statistic import Algorithm, R, Statistic, wrapped
+from .._core.statistic import Algorithm, R, mapped
 from .._kernels.jit import Array
-from .._kernels.rows import normalize, rescale
+from .normalization import Normalization
+from .scaling import Scaling
 
 
-class Transform(NamedTuple):
-    """The map x -> (x - offset) * factor, followed for cosine distance by scaling to unit length."""
-
-    offset: Array | None = None
-    factor: Array | None = None
-    unit: bool = False
-
-    @property
-    def is_identity(self) -> bool:
-        return self.offset is None and not self.unit
-
-    def forward(self, values: Array) -> Array:
-        if self.offset is not None and self.factor is not None:
-            values = rescale(values, self.offset, self.factor)
-        return normalize(values) if self.unit else values
+class Step(Protocol):
+    def forward(self, values: Array) -> Array: ...
 
     def backward(self, points: Array) -> Array:
-        """Return points in the data's own units."""
-        return points if self.factor is None or self.offset is None else points / self.factor + self.offset
+        """Return points, such as centres, in the units from before this step."""
 
-    def apply(self, block: Block) -> Block:
-        if self.is_identity:
+
+@record
+@dataclass(frozen=True, eq=False)
+class Transform:
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def of(cls, scaling: Scaling | None, normalizes: bool) -> "Transform":
+        """Scale the columns, if at all, and then each row to unit length if the metric asks for that."""
+        return cls(tuple(step for step in (scaling, Normalization() if normalizes else None) if step is not None))
+
+    @property
+    def scaling(self) -> Scaling | None:
+        return next((step for step in self.steps if isinstance(step, Scaling)), None)
+
+    @property
+    def normalizes(self) -> bool:
+        return Normalization() in self.steps
+
+    def forward(self, values: Array) -> Array:
+        for step in self.steps:
+            values = step.forward(values)
+        return values
+
+    def backward(self, points: Array) -> Array:
+        for step in reversed(self.steps):
+            points = step.backward(points)
+        return points
+
+    def variances(self, variances: Array) -> Array:
+        """Return the variances of the columns once they are scaled."""
+        return variances if self.scaling is None else variances * self.scaling.factor**2
+
+    def __call__(self, block: Block) -> Block:
+        if not self.steps:
             return block
         return replace(block, values=self.forward(block.values), raw=block.values, transform=self)
 
-    def spread(self, variance: Array) -> Array:
-        """Return column variances in scaled units."""
-        return variance if self.factor is None else variance * np.square(self.factor)
-
-
-@dataclass(frozen=True, eq=False)
-class Transformed(Statistic[Any]):
-    """A statistic of the scaled rows."""
-
-    transform: Transform
-    inner: Statistic[Any]
-
-    @property
-    def title(self) -> str:
-        return self.inner.title
-
-    def compute(self, block: Block) -> Any:
-        return self.inner.compute(self.transform.apply(block))
-
-    def merge(self, a: Any, b: Any) -> Any:
-        return self.inner.merge(a, b)
-
-    def finish(self, merged: Any) -> Any:
-        return self.inner.finish(merged)
-
 
 def transformed(transform: Transform, algorithm: Algorithm[R]) -> Algorithm[R]:
-    """Run an algorithm on the scaled rows."""
-    return algorithm if transform.is_identity else wrapped(partial(Transformed, transform), algorithm)
+    """Run an algorithm on the transformed rows."""
+    return mapped(transform, algorithm) if transform.steps else algorithm

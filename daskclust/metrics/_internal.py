@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from .._core.metric import Metric
+from .._core.metric import EUCLIDEAN
 from .._core.statistic import Algorithm, ask
 from .._estimators import parameters
 from .._kernels.jit import Array
 from .._methods.indices import summary
 from .._methods.indices.connectivity import connectivity as _connectivity
-from .._methods.indices.labelled import Dispersion, Groups, Summarise, davies_bouldin
+from .._methods.indices.labelled import Dispersion, Summarise, calinski_harabasz, davies_bouldin
+from .._methods.indices.labelled import explained_variance as _explained_variance
 from .._methods.indices.silhouette import VARIANTS
 from .._methods.indices.silhouette import silhouette as _silhouette
 from .._methods.indices.summary import Index, require_clusters
+from .._statistics.assignment import NearestRule
+from .._statistics.moments import ClusterMoments
 from ._judging import Task, judge
 
 
@@ -84,18 +87,18 @@ def silhouette_score(X: Any, labels: Any, **options: Any) -> Index:
     return Index.around(found.value, found.high - found.value, found.exact)
 
 
-def _groups(X: Any, labels: Any) -> Groups:
+def _groups(X: Any, labels: Any) -> ClusterMoments:
     return judge(X, labels, lambda task: ask(Summarise(task.k)), needs_means=True, most=np.inf)[0]
 
 
 def calinski_harabasz_score(X: Any, labels: Any) -> float:
     """Return the between-cluster over the within-cluster mean square. Higher is better. Exact, in one read."""
-    return require_clusters(_groups(X, labels), fewer_than_rows=True).calinski_harabasz
+    return calinski_harabasz(require_clusters(_groups(X, labels), fewer_than_rows=True))
 
 
 def explained_variance(X: Any, labels: Any) -> float:
     """Return the between-cluster share of the total sum of squares. Exact, in one read."""
-    return _groups(X, labels).explained_variance
+    return _explained_variance(_groups(X, labels))
 
 
 def within_cluster_variability(X: Any, labels: Any) -> float:
@@ -108,7 +111,7 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
 
     def algorithm(task: Task) -> Algorithm[float]:
         groups = require_clusters((yield Summarise(task.k)), fewer_than_rows=True)
-        return davies_bouldin(groups, (yield Dispersion(groups.means, Metric())))
+        return davies_bouldin(groups, (yield Dispersion(NearestRule(groups.means, EUCLIDEAN))))
 
     return float(judge(X, labels, algorithm, needs_means=True)[0])
 

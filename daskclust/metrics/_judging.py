@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import DataError
-from .._core.metric import Metric
+from .._core.metric import Metric, metric_named
 from .._core.statistic import Algorithm, ask
 from .._estimators.base import Model, named
 from .._estimators.relational import checked_distance, square_matrix
@@ -33,7 +33,7 @@ class Task(NamedTuple):
 def judging_distance(model: Any) -> Metric:
     """Euclidean, unless the model sees only directions or only a matrix."""
     name = getattr(model, "metric", None)
-    return Metric(name if name in ("cosine", "precomputed") else "euclidean")
+    return metric_named(name if name in ("cosine", "precomputed") else "euclidean")
 
 
 def extra_name(given: Any, default: str) -> str | None:
@@ -53,16 +53,16 @@ def judge(
 ) -> tuple[Any, Array]:
     """Run an algorithm on the labelled rows. Returns its result, and the names of clusters 0 to k - 1."""
     distance = judging_distance(labels) if metric is None else checked_distance(metric, p)
-    if needs_means and distance.name == "precomputed":
+    if needs_means and not distance.has_features:
         raise ValueError("This needs the clusters' centres, which a precomputed matrix does not give.")
-    transform, extras = Transform(unit=distance.name == "cosine"), {TRUTH: truth}
+    transform, extras = Transform.of(None, distance.normalizes), {TRUTH: truth}
     if isinstance(labels, Model):
         source = labels._matched(X, named(truth))
-        transform = Transform(labels.scale_offset_, labels.scale_factor_, transform.unit)
+        transform = Transform.of(labels._space.scaling, distance.normalizes)
     else:
         source = source_of(X, carry=named(labels, truth))
         extras[LABELS] = labels if isinstance(labels, str) else as_per_row(source.in_row_order(labels, LABELS), LABELS)
-    if distance.name == "precomputed":
+    if not distance.has_features:
         square_matrix(source)
     with start_run(source, transform=transform, extras=extras, random_state=random_state) as run:
         if isinstance(labels, Model):

@@ -19,6 +19,7 @@ from .._kernels.jit import Array
 from .._methods.indices.labelled import ByRule, ColumnScatter, Summarise, labelled
 from .._statistics.sampling import Sample, thin
 from .._transforms.chain import Transform, transformed
+from .._transforms.scaling import Scaling
 from ._internal import within_cluster_variability
 
 _REFERENCE_ROWS = 2000
@@ -124,7 +125,7 @@ def figure_of_merit(estimator: Model, X: Any, *, per_feature: bool = False) -> A
         if run.driver.census.used <= k:
             raise DataError(f"The figure of merit needs more than {k} rows.")
         scatter = np.array(run.driver.run(together(_without(column, clone(lead), run) for column in range(d))))
-        merit = np.sqrt(run.transform.spread(scatter) / (run.driver.census.used - k))
+        merit = np.sqrt(run.transform.variances(scatter) / (run.driver.census.used - k))
     return merit if per_feature else float(merit.mean())
 
 
@@ -133,19 +134,18 @@ def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
     assert run.survey is not None
     columns, old, sample = run.survey
     others = (np.arange(len(columns.mean)) != column).astype(float)
-    transform = Transform(
-        0 * others if old.offset is None else old.offset, others * (1 if old.factor is None else old.factor), old.unit
-    )
+    scaling = old.scaling or Scaling(0 * others, 1 + 0 * others)
+    transform = Transform.of(Scaling(scaling.offset, others * scaling.factor), old.normalizes)
     some = (
         sample.block
         if sample.complete
         else thin(sample.block, max((1 << 25) // len(others) ** 2, 16 * model._k), run.rng(5))
     )
-    block = transform.apply(Block(some.unscaled, some.rows, some.weights))
+    block = transform(Block(some.unscaled, some.rows, some.weights))
     survey = run.survey._replace(
         columns=columns._replace(scatter=columns.scatter * others),
         transform=transform,
-        sample=Sample(block, *sample[1:]),
+        sample=Sample(block, sample.complete, block if sample.coreset is sample.block else None),
     )
     fitted = yield from transformed(
         transform, model._algorithm(replace(run, transform=transform, survey=survey), run.rng(1, column))

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Ellipse
 
-from .._core.metric import Metric
 from .._core.statistic import Algorithm
 from .._estimators import parameters
 from .._estimators.base import Model
@@ -141,7 +140,7 @@ def draw_rows(
             width, height = 4 * np.sqrt(np.maximum(squares, 0))
             angle = np.degrees(np.arctan2(turned[1, 0], turned[0, 0]))
             ax.add_artist(Ellipse(centre, width, height, angle=angle, fill=False, color=colour * 0.7, linewidth=1.2))
-    is_exact = values.shape[1] == 2 and isinstance(model, CentreModel) and not model._space.unit
+    is_exact = values.shape[1] == 2 and isinstance(model, CentreModel) and not model._space.normalizes
     if is_flat and (is_exact if cells is None else cells):
         _shade_cells(ax, model, view, centres, palette)
     if k <= MOST_NAMED:
@@ -161,7 +160,7 @@ def _shade_cells(ax: Any, model: Model, view: View, centres: Array, palette: Arr
     if view.directions.shape == (2, 2):
         owners = model._rule.labels(model._space.forward(grid @ view.directions.T))
     else:
-        owners = NearestRule(centres, Metric()).labels(grid)
+        owners = NearestRule(centres).labels(grid)
     shades = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(palette) - 0.5, "alpha": 0.16}
     ax.imshow(
         owners.reshape(600, 600),

@@ -97,7 +97,7 @@ def _panels(model: Any, sample: Block, selection: Any, raster: Any) -> Iterator[
             "Label map", "Skipped pixels are blank.", lambda ax: plot.label_map(raster, n_clusters=k, most=700, ax=ax)
         )
     try:
-        found = metrics.silhouette(sample.values, labels, metric="cosine" if model._space.unit else "euclidean")
+        found = metrics.silhouette(sample.values, labels, metric="cosine" if model._space.normalizes else "euclidean")
     except DataError:  # One cluster, or one for each row.
         pass
     else:

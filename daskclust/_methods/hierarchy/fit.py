@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.archive import record
 from ..._core.block import Block
-from ..._core.memory import solve
+from ..._core.jobs import Job, on_sample, solve
 from ..._core.metric import Metric
-from ..._core.statistic import Algorithm
+from ..._core.statistic import Algorithm, ask
 from ..._kernels.jit import Array
 from ..._kernels.linkage import components, linkage_matrix
 from ..._kernels.metric import Squared
 from ..._kernels.pairwise import pairwise
 from ..._kernels.rows import normalize
 from ..._statistics.assignment import NearestRule, Within
+from ..._statistics.moments import ClusterMoments
 from ..._statistics.sampling import Sample, thin
-from ..kmeans.fit import coreset
+from ..kmeans.coreset import coreset
 from ..kmeans.lloyd import lloyd, mean_centres
 from ..kmeans.split_merge import seeds
 from .merging import merges, ward_merges
@@ -23,65 +25,57 @@ from .merging import merges, ward_merges
 EUCLIDEAN_ONLY = ("ward", "centroid", "median")
 
 
-class Leaves(NamedTuple):
-    """A row belongs to the leaf of its nearest anchor."""
-
-    anchors: Array
-    sizes: Array
-    means: Array
-    scatter: Array  # the sum of squares about the mean
-
-
+@record
 class Tree(NamedTuple):
-    leaves: Leaves
+    anchors: Array  # A row belongs to the leaf of its nearest anchor.
+    leaves: ClusterMoments
     matrix: Array
 
 
 def agglomerative(
-    sample: Sample, size: int, microclusters: bool, linkage: str, distance: Metric, rng: np.random.Generator
+    sample: Sample, size: int, microclusters: bool, linkage: str, metric: Metric, rng: np.random.Generator
 ) -> Algorithm[Tree]:
-    block, unit = sample.block, distance.name == "cosine"
-    is_exact = sample.complete and len(block) <= size
-    if is_exact or not microclusters:
-        block = thin(block, size, rng)
-        anchors = block.values.astype(np.float64)
-        summing = _leaves(anchors, distance)
-        leaves = solve(summing, sample.block, len(anchors)) if sample.complete else (yield from summing)
-        return Tree(
-            leaves, link(Leaves(anchors, block.weights_or_ones, anchors, np.zeros(len(anchors))), linkage, distance)
-        )
-    block = yield from coreset(sample, min(size, 32), unit, rng)
-    rough = solve(lloyd(seeds(block, min(size, len(block)), rng), 0, 0), block, size).clusters
-    summing = _leaves(mean_centres(rough, unit)[rough.weights > 0], distance)
-    leaves = solve(summing, block, size) if sample.complete else (yield from summing)
-    if not leaves.sizes.all():
-        leaves = Leaves._make(array[leaves.sizes > 0] for array in leaves)
-    return Tree(leaves, link(leaves, linkage, distance))
+    links_rows = not microclusters or (sample.complete and len(sample.block) <= size)
+    if links_rows:
+        block, linked = sample.block, thin(sample.block, size, rng)
+        anchors = linked.values.astype(np.float64)
+    else:
+        block = yield from coreset(sample, min(size, 32), metric.normalizes, rng)
+        anchors = yield from Job(_anchors, block, size, metric.normalizes, rng=rng)
+    sums = Within(NearestRule(anchors, metric), NearestRule(anchors))
+    n_points = len(anchors) if links_rows else size
+    leaves = (yield from (on_sample(block, n_points, ask, sums) if sample.complete else ask(sums))).moments
+    if links_rows:
+        points = ClusterMoments.of_points(anchors, linked.weights_or_ones)
+    else:
+        anchors, leaves = anchors[leaves.sizes > 0], leaves.take(leaves.sizes > 0)
+        points = leaves
+    return Tree(anchors, leaves, (yield from Job(link, points, linkage, metric)))
 
 
-def _leaves(anchors: Array, distance: Metric) -> Algorithm[Leaves]:
-    clusters = yield Within(NearestRule(anchors, distance), anchors)
-    return Leaves(anchors, clusters.weights, clusters.means, clusters.scatter)
+def _anchors(sample: Block, size: int, normalizes: bool, rng: np.random.Generator) -> Array:
+    rough = solve(lloyd(seeds(sample, min(size, len(sample)), rng), 0, 0), sample, size).clusters
+    return mean_centres(rough, normalizes)[rough.sizes > 0]
 
 
-def link(leaves: Leaves, linkage: str, distance: Metric) -> Array:
+def link(leaves: ClusterMoments, linkage: str, metric: Metric) -> Array:
     """Return SciPy's linkage matrix of weighted leaves."""
     if linkage == "ward":
         pairs, costs = ward_merges(leaves.means, leaves.sizes)
         return linkage_matrix(pairs, np.sqrt(2 * costs))
     means, spread = leaves.means, np.zeros(len(leaves.sizes))
-    if linkage in ("average", "weighted") and isinstance(distance.metric, Squared):
+    if linkage in ("average", "weighted") and isinstance(metric.kernel, Squared):
         # The mean squared distance between two leaves' members is known exactly.
         spread = leaves.scatter / leaves.sizes
-    elif distance.name == "cosine":
+    elif metric.normalizes:
         means = normalize(means)
     is_squared = linkage in EUCLIDEAN_ONLY
 
     def rows(start: int, stop: int) -> Array:
-        computed = pairwise(means[start:stop], means[start:], distance.metric)
+        computed = pairwise(means[start:stop], means[start:], metric.kernel)
         if spread.any():
             computed += spread[start:stop, None] + spread[start:]
-        return computed if is_squared else distance.finish(computed)
+        return computed if is_squared else metric.finish(computed)
 
     pairs, heights = merges(rows, leaves.sizes, linkage)
     return linkage_matrix(pairs, np.sqrt(heights) if is_squared else heights)
@@ -89,11 +83,9 @@ def link(leaves: Leaves, linkage: str, distance: Metric) -> Array:
 
 def from_matrix(block: Block, linkage: str) -> Tree:
     """Link the rows of a precomputed matrix. Their anchors are their row numbers, and they have no means."""
-    numbers, n = np.asarray(block.rows), len(block)
-    matrix = linkage_matrix(
-        *merges(lambda start, stop: block.values[start:stop].take(numbers[start:], 1), block.weights_or_ones, linkage)
-    )
-    return Tree(Leaves(numbers, block.weights_or_ones, np.empty((n, 0)), np.zeros(n)), matrix)
+    numbers, sizes = np.asarray(block.rows), block.weights_or_ones
+    pairs, heights = merges(lambda start, stop: block.values[start:stop].take(numbers[start:], 1), sizes, linkage)
+    return Tree(numbers, ClusterMoments.of_points(np.empty((len(block), 0)), sizes), linkage_matrix(pairs, heights))
 
 
 def cut(matrix: Array, n_clusters: int | None, threshold: float | None) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._core.archive import record
 from ..._core.block import Block
 from ..._core.errors import DataError
 from ..._core.statistic import Statistic
@@ -41,6 +42,7 @@ def factorise(values: Any) -> tuple[Array, Array]:
     return np.where(np.ma.getmask(values), -1, codes) if np.ma.isMaskedArray(values) else codes, found
 
 
+@record
 class Contingency(NamedTuple):
     """The cells that are not empty."""
 

@@ -1,18 +1,17 @@
 """Giving rows their clusters, and the statistics that only need those."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.errors import DataError
-from ..._core.metric import Metric
-from ..._core.statistic import Algorithm, R, Statistic, Summed, wrapped
+from ..._core.metric import EUCLIDEAN, Metric
+from ..._core.statistic import Algorithm, R, Statistic, Summed, mapped
 from ..._kernels.jit import Array
-from ..._kernels.metric import Squared
-from ..._kernels.nearest import COST, WEIGHT, Search
+from ..._kernels.rows import normalize
+from ..._statistics.assignment import Clusters, NearestRule, Rule
+from ..._statistics.moments import ClusterMoments
 from ..._transforms.chain import Transform
 from .contingency import factorise
 
@@ -23,7 +22,7 @@ CLUSTER, LABELS, TRUTH = "\0cluster", "labels", "truth"
 class ByRule:
     """Labels from a model. `space` is given if the model's differs from the one that is measured in."""
 
-    rule: Any
+    rule: Rule
     names: Array  # what the user calls clusters 0 to k - 1
     transform: Transform | None = None
 
@@ -64,107 +63,63 @@ def label_names(labels: Any) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled(Statistic[Any]):
-    """A statistic of the rows that have a cluster. Each counts once, whatever its weight."""
+class _WithClusters:
+    """Keeps the rows that have a cluster. Each counts once, whatever its weight."""
 
     labeller: ByRule | ByExtra
-    inner: Statistic[Any]
 
-    @property
-    def title(self) -> str:
-        return self.inner.title
-
-    def compute(self, block: Block) -> Any:
+    def __call__(self, block: Block) -> Block:
         labels = self.labeller(block)
-        block = Block(block.values, block.rows, None, block.extras | {CLUSTER: labels}, block.raw)
-        if labels.min() < 0:
-            block = block[np.flatnonzero(labels >= 0)]
-        return self.inner.compute(block) if len(block) else None
-
-    def merge(self, a: Any, b: Any) -> Any:
-        return b if a is None else a if b is None else self.inner.merge(a, b)
-
-    def finish(self, merged: Any) -> Any:
-        if merged is None:
-            raise DataError("No row has both a label and all its features.")
-        return self.inner.finish(merged)
+        block = Block(block.values, block.rows, None, block.extras | {CLUSTER: labels}, block.raw, block.transform)
+        return block[np.flatnonzero(labels >= 0)] if labels.min() < 0 else block
 
 
 def labelled(labeller: ByRule | ByExtra, algorithm: Algorithm[R]) -> Algorithm[R]:
-    return wrapped(partial(Labelled, labeller), algorithm)
+    return mapped(_WithClusters(labeller), algorithm)
 
 
-class Groups(NamedTuple):
-    sizes: Array
-    means: Array
-    scatter: Array  # each cluster's sum of squares about its mean
+def explained_variance(groups: ClusterMoments) -> float:
+    return groups.between / (groups.between + groups.within) if groups.between else 0.0
 
-    @property
-    def between(self) -> float:
-        """The between-cluster sum of squares."""
-        offsets = self.means - self.means[self.sizes.argmax()]
-        offsets -= (offsets * self.sizes[:, None]).sum(axis=0) / self.sizes.sum()
-        return float(self.sizes @ np.square(offsets).sum(axis=1))
 
-    @property
-    def within(self) -> float:
-        return float(self.scatter.sum())
+def calinski_harabasz(groups: ClusterMoments) -> float:
+    n, k = groups.sizes.sum(), np.count_nonzero(groups.sizes)
+    return float(groups.between * (n - k) / (groups.within * (k - 1))) if groups.within else 1.0  # As scikit-learn.
 
-    @property
-    def explained_variance(self) -> float:
-        return self.between / (self.between + self.within) if self.between else 0.0
 
-    @property
-    def calinski_harabasz(self) -> float:
-        n, k = self.sizes.sum(), np.count_nonzero(self.sizes)
-        return float(self.between * (n - k) / (self.within * (k - 1))) if self.within else 1.0  # As scikit-learn.
-
-    def centres(self, distance: Metric) -> Array:
-        return Transform(unit=distance.name == "cosine").forward(self.means)
+def centres_of(groups: ClusterMoments, metric: Metric) -> Array:
+    return normalize(groups.means) if metric.normalizes else groups.means
 
 
 @dataclass(frozen=True)
-class Summarise(Statistic[Groups]):
+class Summarise(Statistic[ClusterMoments]):
     k: int
 
-    def compute(self, block: Block) -> Groups:
+    def compute(self, block: Block) -> ClusterMoments:
         labels, some = block.extras[CLUSTER], np.zeros(self.k, np.int64)
         some[labels] = np.arange(len(labels))  # Sums about one of a cluster's own rows do not cancel.
-        about = block.values[some].astype(np.float64)
-        sums = Search(about, Squared()).tally(block.values, None, labels)[1]
-        sizes, residual_sums = sums[:, WEIGHT], sums[:, : about.shape[1]]
-        shift = residual_sums / np.maximum(sizes, 1)[:, None]
-        return Groups(sizes.copy(), about + shift, np.maximum(sums[:, COST] - (residual_sums * shift).sum(axis=1), 0))
+        about = NearestRule(block.values[some].astype(np.float64))
+        return Clusters.of(about.anchors, about.search.tally(block.values, None, labels)[1]).moments
 
-    def merge(self, a: Groups, b: Groups) -> Groups:
-        sizes, gap = a.sizes + b.sizes, b.means - a.means
-        share = b.sizes / np.maximum(sizes, 1)
-        means = np.where(a.sizes[:, None] > 0, a.means + gap * share[:, None], b.means)
-        return Groups(sizes, means, a.scatter + b.scatter + np.square(gap).sum(axis=1) * a.sizes * share)
+    def merge(self, a: ClusterMoments, b: ClusterMoments) -> ClusterMoments:
+        return a.merge(b)
 
 
 @dataclass(frozen=True, eq=False)
 class Dispersion(Summed):
     """The sum of each cluster's distances to its centre."""
 
-    centres: Array
-    distance: Metric
-
-    @cached_property
-    def _search(self) -> Search:
-        return Search(self.centres, self.distance.metric)
+    centres: NearestRule
 
     def compute(self, block: Block) -> Array:
         labels = block.extras[CLUSTER]
-        return np.bincount(
-            labels, self.distance.finish(self._search.distances(block.values, labels)), len(self.centres)
-        )
+        return np.bincount(labels, self.centres.distances_to(block.values, labels), len(self.centres.anchors))
 
 
-def davies_bouldin(groups: Groups, dispersion: Array) -> float:
+def davies_bouldin(groups: ClusterMoments, dispersion: Array) -> float:
     present = groups.sizes > 0
     radii, means = dispersion[present] / groups.sizes[present], groups.means[present]
-    gaps = Metric().to(means, np.float64)(means)
+    gaps = EUCLIDEAN.to(means, np.float64)(means)
     return float(((radii[:, None] + radii) / np.where(gaps > 0, gaps, np.inf)).max(axis=1).mean())
 
 

@@ -6,19 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.block import Block
+from ..._core.archive import record
+from ..._core.block import Block, spans
 from ..._core.metric import Metric
 from ..._core.statistic import Statistic
 from ..._kernels.draw import uniform
 from ..._kernels.jit import Array, frozen
-from ..._kernels.metric import Minkowski
 from ..._kernels.pairs import segment_sums
 from ..._kernels.tile import pack
+from ..._statistics.lowest import ranks_within
 from .labelled import CLUSTER
 
 EXACT_ROWS = 25_000
 
 
+@record
 class Strata(NamedTuple):
     """Rows sorted by cluster, and at random within each."""
 
@@ -33,7 +35,7 @@ class Strata(NamedTuple):
     @property
     def ranks(self) -> Array:
         """Each row's position within its cluster."""
-        return np.arange(len(self.labels)) - np.searchsorted(self.labels, self.labels)
+        return ranks_within(self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +62,16 @@ def _joined(pieces: list[Strata]) -> Strata:
     return Strata._make(map(np.concatenate, zip(*pieces)))
 
 
-def summariser(points: Strata, ends: Array, distance: Metric) -> Callable[[Array], Array]:
+SUM, SUM_OF_SQUARES, LEAST, GREATEST = range(4)  # what a summariser gives
+
+
+def summariser(points: Strata, ends: Array, metric: Metric) -> Callable[[Array], Array]:
     """Return a function giving (4, runs, rows): the sum, sum of squares, least and greatest distance to each run."""
     starts = np.concatenate([[0], ends[:-1]])
-    metric, dtype = distance.metric, np.float64 if isinstance(distance.metric, Minkowski) else points.values.dtype
-    is_given = distance.name == "precomputed"
+    kernel, dtype, is_given = metric.kernel, metric.precision(points.values.dtype), not metric.has_features
     if dtype == np.float32 and not is_given and not 1e-7 < np.ptp(points.values) < 1e7:
         dtype = np.float64  # Fourth powers would leave the range of float32.
-    packed = () if is_given else pack(points.values, dtype, metric)[1:]
+    packed = () if is_given else pack(points.values, dtype, kernel)[1:]
 
     def summarise(values: Array) -> Array:
         out = np.zeros((4, len(ends), -(-len(values) // 64) * 64))
@@ -77,10 +81,9 @@ def summariser(points: Strata, ends: Array, distance: Metric) -> Callable[[Array
             for row, (reduce, power) in enumerate([(np.add, 1), (np.add, 2), (np.minimum, 1), (np.maximum, 1)]):
                 out[row, used, : len(values)] = reduce.reduceat(matrix**power, starts[used], axis=1).T
         else:
-            root = 1.0 if distance.is_quadratic else 1 / metric.p
-            segment_sums(frozen(values.astype(dtype, copy=False)), *packed, metric, root, ends, out)
-        if distance.name == "cosine":
-            out /= np.array([2, 4, 2, 2])[:, None, None]
+            segment_sums(frozen(values.astype(dtype, copy=False)), *packed, kernel, metric.power, ends, out)
+        if metric.factor != 1:
+            out *= metric.factor ** np.array([1, 2, 1, 1])[:, None, None]
         return out[:, :, : len(values)]
 
     return summarise
@@ -88,5 +91,4 @@ def summariser(points: Strata, ends: Array, distance: Metric) -> Callable[[Array
 
 def runs_of_rows(n: int, n_runs: int) -> list[slice]:
     """Split rows so that their summaries stay small, and the threads have enough to share."""
-    step = max(min((1 << 16) // n_runs, -(-n // 8)) // 64, 1) * 64
-    return [slice(start, start + step) for start in range(0, n, step)]
+    return spans(n, max(min((1 << 16) // n_runs, -(-n // 8)) // 64, 1) * 64)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._core.errors import DataError
-from ..._core.metric import Metric
+from ..._core.metric import EUCLIDEAN, Metric
 from ..._core.statistic import Algorithm, Bundle, ask, together
 from ..._kernels.jit import Array
+from ..._statistics.assignment import NearestRule
+from ..._statistics.moments import ClusterMoments
 from .contingency import Agreement, Tabulate, entropy
 from .extremes import Extremes, extremes
-from .labelled import CLUSTER, Dispersion, Groups, Summarise, davies_bouldin
+from .labelled import CLUSTER, Dispersion, Summarise, calinski_harabasz, centres_of, davies_bouldin, explained_variance
 from .silhouette import Between, Scores, silhouette
 from .strata import EXACT_ROWS
 
@@ -47,7 +49,7 @@ class Index(float):
         return float.__repr__(self) if self.exact else f"{self:.4g} ({self.kind}{span})"
 
 
-def require_clusters(groups: Groups, fewer_than_rows: bool = False) -> Groups:
+def require_clusters(groups: ClusterMoments, fewer_than_rows: bool = False) -> ClusterMoments:
     k, n = np.count_nonzero(groups.sizes), int(groups.sizes.sum())
     if k < 2:
         raise DataError("This index compares clusters, and the labels have a single cluster.")
@@ -57,21 +59,16 @@ def require_clusters(groups: Groups, fewer_than_rows: bool = False) -> Groups:
 
 
 class Geometry(NamedTuple):
-    groups: Groups
+    groups: ClusterMoments
     scores: Scores | None
     between: Between | None
     extremes: Extremes | None
     dispersion: Array | None
 
 
-def _nothing() -> Algorithm[None]:
-    return None
-    yield
-
-
 def geometry(
-    groups: Groups,
-    distance: Metric,
+    groups: ClusterMoments,
+    metric: Metric,
     seed: int,
     pairs: bool,
     extreme: bool,
@@ -79,26 +76,28 @@ def geometry(
     shared_by: int = 1,
 ) -> Algorithm[Geometry]:
     """Measure, in one read, whichever are asked for: distances between rows, their extremes, and those to centres."""
-    is_small = groups.sizes.sum() <= EXACT_ROWS or distance.name == "precomputed"
-    wanted: list[Algorithm[Any]] = [
-        silhouette(groups, distance, "standard", None, seed, True, shared_by)
-        if pairs or (extreme and is_small)
-        else _nothing(),
-        extremes(groups, distance) if extreme and not is_small else _nothing(),
-        ask(Dispersion(groups.centres(dispersion), dispersion)) if dispersion else _nothing(),
-    ]
-    compared, found, sums = yield from together(wanted)
-    scores, between = compared or (None, None)
+    is_small = groups.sizes.sum() <= EXACT_ROWS or not metric.has_features
+    wanted: dict[str, Algorithm[Any]] = {}
+    if pairs or (extreme and is_small):
+        wanted["pairs"] = silhouette(groups, metric, "standard", None, seed, True, shared_by)
+    if extreme and not is_small:
+        wanted["extremes"] = extremes(groups, metric)
+    if dispersion:
+        wanted["dispersion"] = ask(Dispersion(NearestRule(centres_of(groups, dispersion), dispersion)))
+    results = dict(zip(wanted, (yield from together(wanted.values()))))
+    (scores, between), found, sums = (
+        results.get("pairs", (None, None)),
+        results.get("extremes"),
+        results.get("dispersion"),
+    )
     if between and between.exact:
-        diameters, separations = (
-            np.diagonal(between.greatest),
-            between.least + np.diag(np.full(len(groups.sizes), np.inf)),
-        )
+        diameters = np.diagonal(between.greatest)
+        separations = between.least + np.diag(np.full(len(groups.sizes), np.inf))
         found = Extremes(diameters, separations, diameters.max(), separations.min())
     return Geometry(groups, scores, between, found, sums)
 
 
-def dunn(found: Geometry, inter: str, intra: str, distance: Metric) -> Index:
+def dunn(found: Geometry, inter: str, intra: str, metric: Metric) -> Index:
     """Return the smallest distance between clusters over the largest within one."""
     groups, between, extreme = found.groups, found.between, found.extremes
     present = groups.sizes > 0
@@ -108,7 +107,7 @@ def dunn(found: Geometry, inter: str, intra: str, distance: Metric) -> Index:
     elif inter == "average" and between:
         gap = least_gap = between.mean[apart].min()
     else:
-        gap = least_gap = distance.to(groups.centres(distance), np.float64)(groups.centres(distance))[apart].min()
+        gap = least_gap = metric.to(centres_of(groups, metric), np.float64)(centres_of(groups, metric))[apart].min()
     if intra == "diameter" and extreme:
         size, most_size = extreme.diameters.max(), extreme.diameter_limit
     elif intra == "average" and between:
@@ -121,45 +120,32 @@ def dunn(found: Geometry, inter: str, intra: str, distance: Metric) -> Index:
     return Index(value, "exact" if low >= value else "upper bound", low, value)
 
 
-def _first_read(k: int, truth: str | None) -> Algorithm[tuple[Groups, Agreement | None]]:
+def _first_read(k: int, truth: str | None) -> Algorithm[tuple[ClusterMoments, Agreement | None]]:
     groups, *table = yield Bundle([Summarise(k), *([Tabulate(truth, CLUSTER)] if truth else [])])
     return groups, Agreement(table[0]) if table else None
 
 
 def cheap_indices(
-    k: int, distance: Metric, truth: str | None, with_dunn: bool, seed: int, n_candidates: int
+    k: int, metric: Metric, truth: str | None, with_dunn: bool, seed: int, n_candidates: int
 ) -> Algorithm[dict[str, Any]]:
     """A row of a sweep's table, in two reads."""
     groups, agreement = yield from _first_read(k, truth)
-    has_means = distance.name != "precomputed"
+    has_means = metric.has_features
     row: dict[str, Any] = (
-        {"within_ss": groups.within, "explained_variance": groups.explained_variance} if has_means else {}
+        {"within_ss": groups.within, "explained_variance": explained_variance(groups)} if has_means else {}
     )
     if 2 <= np.count_nonzero(groups.sizes) < groups.sizes.sum():
-        found = yield from geometry(
-            groups,
-            distance,
-            seed,
-            True,
-            with_dunn or groups.sizes.sum() <= EXACT_ROWS,
-            Metric() if has_means else None,
-            n_candidates,
-        )
+        extreme = with_dunn or groups.sizes.sum() <= EXACT_ROWS
+        found = yield from geometry(groups, metric, seed, True, extreme, EUCLIDEAN if has_means else None, n_candidates)
         assert found.scores is not None
         score = Index.around(*found.scores[:3])
-        row |= {
-            "silhouette": float(score),
-            "silhouette_low": score.low,
-            "silhouette_high": score.high,
-            "silhouette_exact": score.exact,
-        }
+        row |= {"silhouette": float(score), "silhouette_low": score.low, "silhouette_high": score.high}
+        row["silhouette_exact"] = score.exact
         if found.dispersion is not None:
-            row |= {
-                "calinski_harabasz": groups.calinski_harabasz,
-                "davies_bouldin": davies_bouldin(groups, found.dispersion),
-            }
+            row["calinski_harabasz"] = calinski_harabasz(groups)
+            row["davies_bouldin"] = davies_bouldin(groups, found.dispersion)
         if found.extremes:
-            index = dunn(found, "min", "diameter", distance)
+            index = dunn(found, "min", "diameter", metric)
             row |= {"dunn": float(index), "dunn_exact": index.exact}
     if agreement:
         row |= {name: getattr(agreement, name)() for name in ("adjusted_rand", "variation_of_information")}
@@ -167,12 +153,12 @@ def cheap_indices(
 
 
 def cluster_stats(
-    k: int, distance: Metric, truth: str | None, seed: int
+    k: int, metric: Metric, truth: str | None, seed: int
 ) -> Algorithm[tuple[dict[str, Any], dict[str, str], Array]]:
     """Return fpc's table, the entries that are not exact with what they are, and which clusters have rows."""
     groups, agreement = yield from _first_read(k, truth)
-    has_means = distance.name != "precomputed"
-    found = yield from geometry(require_clusters(groups), distance, seed, True, True, Metric() if has_means else None)
+    has_means = metric.has_features
+    found = yield from geometry(require_clusters(groups), metric, seed, True, True, EUCLIDEAN if has_means else None)
     assert found.scores and found.between and found.extremes
     present = np.flatnonzero(groups.sizes)
     sizes, n, square = groups.sizes[present], groups.sizes.sum(), np.ix_(present, present)
@@ -193,7 +179,7 @@ def cluster_stats(
         "pearsongamma": float((between - overall) * np.sqrt(share / (1 - share) / variance))
         if variance > 0 and share < 1
         else math.nan,
-        "dunn2": dunn(found, "average", "average", distance),
+        "dunn2": dunn(found, "average", "average", metric),
     }
     separations, diameters = found.extremes.separations[square], found.extremes.diameters[present]
     table = {
@@ -211,30 +197,28 @@ def cluster_stats(
         "separation": separations.min(axis=1),
         "separation_matrix": np.where(own, 0, separations),
         "min_separation": float(separations.min()),
-        "dunn": dunn(found, "min", "diameter", distance),
+        "dunn": dunn(found, "min", "diameter", metric),
         **averages,
     }
     if found.dispersion is not None:
         table |= {
             "within_cluster_ss": groups.within,
             "cluster_variance": groups.scatter[present] / sizes,
-            "ch": groups.calinski_harabasz,
-        }
-        table |= {
-            "explained_variance": groups.explained_variance,
+            "ch": calinski_harabasz(groups),
+            "explained_variance": explained_variance(groups),
             "davies_bouldin": davies_bouldin(groups, found.dispersion),
         }
     if agreement:
-        table |= agreement.all() | {
-            "corrected_rand": agreement.adjusted_rand(),
-            "vi": agreement.variation_of_information(),
-        }
+        table |= agreement.all()
+        table |= {"corrected_rand": table["adjusted_rand"], "vi": table["variation_of_information"]}
     marks = {name: value.kind for name, value in table.items() if isinstance(value, Index) and not value.exact}
     if not found.between.exact:
-        marks |= dict.fromkeys([*averages, *["clus_avg_silwidths"] * (not found.scores.exact)], "estimate")
-        marks |= dict.fromkeys(
-            ["diameter", *["max_diameter"] * int(found.extremes.diameter_limit > diameters.max())], "lower bound"
-        )
-        uncertain = int(found.extremes.separation_limit < separations.min())
-        marks |= dict.fromkeys(["separation", "separation_matrix", *["min_separation"] * uncertain], "upper bound")
+        marks |= dict.fromkeys(averages, "estimate")
+        marks |= {"diameter": "lower bound", "separation": "upper bound", "separation_matrix": "upper bound"}
+        if not found.scores.exact:
+            marks["clus_avg_silwidths"] = "estimate"
+        if found.extremes.diameter_limit > diameters.max():
+            marks["max_diameter"] = "lower bound"
+        if found.extremes.separation_limit < separations.min():
+            marks["min_separation"] = "upper bound"
     return table, marks, present

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.block import Block
+from ..._core.jobs import Job
 from ..._core.statistic import Algorithm, Statistic
 from ..._kernels.draw import uniform
 from ..._kernels.jit import Array
-from ..._statistics.assignment import Assign, Centred
+from ..._statistics.assignment import Assign, NearestRule
 from ..._statistics.sampling import new_seed
 from .split_merge import split_and_merge
 
@@ -16,17 +17,18 @@ Candidates = tuple[float, Array, Array, Array]  # the cost so far, then each can
 
 
 @dataclass(frozen=True, eq=False)
-class Oversample(Centred, Statistic[Candidates]):
+class Oversample(Statistic[Candidates]):
     """Keeps each row with probability `expected` x its share of the cost.
 
     The cost is known only at the end of the read. Filtering by the cost so far keeps a superset.
     """
 
+    rule: NearestRule
     expected: float
     seed: int
 
     def compute(self, block: Block) -> Candidates:
-        costs = self.search.nearest(block.values)[1] * block.weights_or_ones
+        costs = self.rule.nearest(block.values)[1] * block.weights_or_ones
         keys = self.expected * costs / uniform(self.seed, block.rows)
         which = np.flatnonzero(keys > costs.sum())
         return float(costs.sum()), keys[which], block.row_numbers(which), block.values[which]
@@ -38,15 +40,15 @@ class Oversample(Centred, Statistic[Candidates]):
 
 
 def scalable_seeds(
-    first: Array, k: int, oversampling: float, rounds: int, unit: bool, rng: np.random.Generator
+    first: Array, k: int, oversampling: float, rounds: int, normalize: bool, rng: np.random.Generator
 ) -> Algorithm[Array]:
     """Grow candidates from the point `first`, weight them by the rows nearest them, and cluster those."""
     candidates, cost = first, np.inf
     while cost > 0 and (rounds > 0 or len(candidates) < k):
         expected = oversampling * k if rounds > 0 else 2.0 * k
-        cost, _, rows, values = yield Oversample(expected, new_seed(rng), centres=candidates)
+        cost, _, rows, values = yield Oversample(NearestRule(candidates), expected, new_seed(rng))
         candidates = np.concatenate([candidates, values[np.argsort(rows)]])
         rounds -= 1
-    weights = (yield Assign(centres=candidates)).weights
+    weights = (yield Assign(NearestRule(candidates))).sizes
     weighted = Block(candidates, range(len(candidates)), weights)[np.flatnonzero(weights)]
-    return split_and_merge(weighted, k, unit, rng).centres
+    return (yield from Job(split_and_merge, weighted, k, normalize, rng=rng)).centres

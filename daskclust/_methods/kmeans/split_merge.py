@@ -6,16 +6,15 @@ Lloyd's iteration cannot move a centre from a crowded region to a neglected one.
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.memory import pieces, solve
+from ..._core.jobs import pieces, solve
 from ..._core.threads import thread_map
 from ..._kernels.draw import pick_within
 from ..._kernels.jit import Array
 from ..._kernels.linkage import components
-from ..._kernels.metric import Squared
-from ..._kernels.nearest import Search
-from ..._kernels.rows import normalize
+from ..._kernels.rows import normalize as unit_length
 from ..._kernels.seeding import plus_plus
-from ..._statistics.assignment import Clusters, group_means
+from ..._statistics.assignment import Clusters, NearestRule
+from ..._statistics.moments import ClusterMoments
 from ..._statistics.sampling import thin
 from ..hierarchy.merging import ward_merges
 from .lloyd import lloyd
@@ -33,11 +32,8 @@ def seeds(sample: Block, k: int, rng: np.random.Generator, beside: Array | None 
     """
     n_greedy = min(k, max(_SEEDING_WORK // sample.values.size, 16)) if beside is None else 0
     chosen = [plus_plus(sample.values, sample.weights_or_ones, n_greedy, rng)] if beside is None else []
-    newest, closest, count = (
-        sample.values[chosen[0]] if beside is None else beside,
-        np.full(len(sample), np.inf),
-        n_greedy,
-    )
+    newest = sample.values[chosen[0]] if beside is None else beside
+    closest, count = np.full(len(sample), np.inf), n_greedy
     while count < k:
         closest = np.minimum(closest, _nearest(sample, newest)[1])
         keys = -closest * sample.weights_or_ones / rng.exponential(size=len(sample))
@@ -48,17 +44,12 @@ def seeds(sample: Block, k: int, rng: np.random.Generator, beside: Array | None 
 
 
 def _nearest(sample: Block, centres: Array) -> tuple[Array, ...]:
-    search = Search(centres, Squared())
-    found = thread_map(lambda piece: search.nearest(piece.values), pieces(sample, len(centres)))
+    rule = NearestRule(centres)
+    found = thread_map(lambda piece: rule.nearest(piece.values), pieces(sample, len(centres)))
     return tuple(map(np.concatenate, zip(*found)))
 
 
-def rough(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Clusters:
-    """Return a quick clustering, good enough to tell which rows are unusual."""
-    return solve(lloyd(seeds(thin(sample, max(32 * k, 4096), rng), k, rng), 1, 0, unit), sample, k).clusters
-
-
-def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator) -> Clusters:
+def split_and_merge(sample: Block, k: int, normalize: bool, rng: np.random.Generator) -> Clusters:
     """Return the best clustering of the sample that rounds of splitting and merging find."""
 
     # A sample's optimum misses the true one by about k / rows of the cost. Far smaller gains are not worth big steps.
@@ -66,7 +57,7 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
     noise = k / len(sample) if work > 1 << 30 else 0
 
     def settle(centres: Array) -> Clusters:
-        return solve(lloyd(centres, 30, max(_LLOYD_TOL, noise / 10), unit), sample, k).clusters
+        return solve(lloyd(centres, 30, max(_LLOYD_TOL, noise / 10), normalize), sample, k).clusters
 
     best = settle(seeds(thin(sample, max(32 * k, 8192), rng), k, rng))
     # Rounds are random, so one failure proves little. Retry where rounds are cheap.
@@ -74,9 +65,9 @@ def split_and_merge(sample: Block, k: int, unit: bool, rng: np.random.Generator)
     for _ in range(_MAX_ROUNDS):
         if k == 1 or best.cost == 0 or failures_left == 0:
             break
-        doubled = solve(lloyd(_split(sample, best.centres, rng), 2, 0, unit), sample, 2 * k).clusters
-        merged = merge(doubled.means, doubled.weights, k)[0]
-        trial = settle(normalize(merged) if unit else merged)
+        doubled = solve(lloyd(_split(sample, best.centres, rng), 2, 0, normalize), sample, 2 * k).clusters
+        merged = merge(ClusterMoments.of_points(doubled.means, doubled.sizes), k).means
+        trial = settle(unit_length(merged) if normalize else merged)
         failures_left = patience if trial.cost < (1 - max(_GAIN, noise / 3)) * best.cost else failures_left - 1
         if trial.cost < (1 - 1e-9) * best.cost:
             best = trial
@@ -90,8 +81,8 @@ def _split(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     return np.concatenate([centres, sample.values[picked[picked >= 0]]])
 
 
-def merge(means: Array, weights: Array, k: int) -> tuple[Array, Array]:
-    """Merge the clusters whose union adds least to the cost, down to k. Returns the means, and where each went."""
-    weights = np.maximum(weights, 1e-12 * weights.max())
-    groups = components(ward_merges(means, weights)[0][: len(means) - k], len(means))
-    return group_means(means, weights, groups), groups
+def merge(clusters: ClusterMoments, k: int) -> ClusterMoments:
+    """Merge the clusters whose union adds least to the cost, down to k."""
+    clusters = clusters._replace(sizes=np.maximum(clusters.sizes, 1e-12 * clusters.sizes.max()))
+    count = len(clusters.sizes)
+    return clusters.grouped(components(ward_merges(clusters.means, clusters.sizes)[0][: count - k], count))

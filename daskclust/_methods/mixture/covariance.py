@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.archive import record
 from ..._kernels.jit import Array
 from ..._kernels.rotation import rotate
 
@@ -16,6 +17,7 @@ ALIASES = {"spherical": "VII", "diag": "VVI", "tied": "EEE", "full": "VVV", "E":
 _MOST_ROUNDS = 200
 
 
+@record
 class Covariances(NamedTuple):
     values: Array  # (k, d) variances if the frame is the identity, and otherwise (k, d, d)
     # Where the next step's inner iteration starts, so that it cannot undo this one.

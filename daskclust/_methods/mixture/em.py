@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.archive import record
 from ..._core.errors import DataError
 from ..._core.statistic import Algorithm
 from ..._kernels.jit import Array
 from ..._kernels.soft import COVARIANCES, VARIANCES
-from ..._statistics.soft import Expect, GaussianRule, Sums
-from .anderson import Anderson
+from ..._statistics.soft import Expect, GaussianRule, PartitionSums, Sums
 from .covariance import Covariances, estimate, is_diagonal
 
 
@@ -18,6 +18,7 @@ class CollapseError(DataError):
     """A component has no spread in some direction, so the likelihood has no maximum."""
 
 
+@record
 class ComponentMoments(NamedTuple):
     """Each component's share of the rows, their mean, and their covariance (or variances), in the varying columns."""
 
@@ -26,12 +27,14 @@ class ComponentMoments(NamedTuple):
     spreads: Array
 
 
+@record
 class Mixture(NamedTuple):
     moments: ComponentMoments
     covariances: Covariances
     rule: GaussianRule
 
 
+@record
 class MixtureFit(NamedTuple):
     mixture: Mixture
     sums: Sums  # of that mixture
@@ -133,61 +136,38 @@ def _whiten(covariances: Array) -> tuple[Array, Array]:
     return np.tril(np.linalg.inv(lower / roots[:, :, None])) / roots[:, None], roots
 
 
-def from_partition(family: Family, about: Array, name: str, tol: float) -> Algorithm[Mixture]:
-    """Make an M-step from the labels in the extra `name`. The points `about` should be near the clusters' means."""
-    sums = yield Expect(GaussianRule.about(about), family.sums, name)
+def from_partition(family: Family, about: Array, given: str | None, tol: float) -> Algorithm[Mixture]:
+    """Make an M-step from the labels in the extra `given`, or else from the nearest of the points `about`.
+
+    Those points should be near the clusters' means.
+    """
+    sums = yield PartitionSums(about, family.sums, given)
     return family.maximise(family.moments(sums, about), None, tol)
 
 
-def em(family: Family, mixture: Mixture, max_iter: int, tol: float, accelerate: bool = False) -> Algorithm[MixtureFit]:
-    """Iterate until the mean log-likelihood gains less than `tol`. The likelihood of the result never falls."""
-    best = MixtureFit(mixture, (yield Expect(mixture.rule, family.sums)), 0, False)
-    leaps = _Leaps(family, mixture) if accelerate else None
-    for n_iter in range(1, max_iter + 1):
-        moments = family.moments(best.sums, best.mixture.rule.means)
-        leap = leaps and leaps.propose(best.mixture, moments, tol)
-        mixture = leap or family.maximise(moments, best.mixture, tol)
-        trial = MixtureFit(mixture, (yield Expect(mixture.rule, family.sums)), n_iter, False)
-        gain = trial.likelihood - best.likelihood
-        best = trial if gain >= 0 else best._replace(n_iter=n_iter)
-        if not gain > tol:
-            if not (leaps and leap):
-                return best._replace(converged=True)
-            leaps.anderson.forget()  # Only a plain step can show convergence.
-    return best
-
-
-class _Leaps:
-    """Extrapolates the moments, and leaves it to the M-step to impose the model."""
+class Steps:
+    """Plain M-steps."""
 
     def __init__(self, family: Family, start: Mixture) -> None:
-        self._family, self._origin, self.anderson = family, start.moments, Anderson()
-        values = start.covariances.values
-        unit = np.sqrt(values if values.ndim == 2 else np.diagonal(values, axis1=1, axis2=2))
-        square = unit * unit if values.ndim == 2 else unit[:, :, None] * unit[:, None]
-        # In these units, a step's squared length is roughly its gain in likelihood.
-        root = np.sqrt(start.moments.shares)
-        self._units = root, unit / root[:, None], (square.T / root).T * 2**0.5
+        self.family = family
 
-    def _flat(self, moments: ComponentMoments) -> Array:
-        return np.concatenate([((x - x0) / unit).ravel() for x, x0, unit in zip(moments, self._origin, self._units)])
+    def maximise(self, current: Mixture, moments: ComponentMoments, tol: float) -> Mixture:
+        return self.family.maximise(moments, current, tol)
 
-    def propose(self, current: Mixture, following: ComponentMoments, tol: float) -> Mixture | None:
-        flat = self.anderson.propose(self._flat(current.moments), self._flat(following))
-        if flat is None:
-            return None
-        pieces = np.split(flat, np.cumsum([unit.size for unit in self._units[:2]]))
-        leap = ComponentMoments._make(
-            x0 + x.reshape(unit.shape) * unit for x, x0, unit in zip(pieces, self._origin, self._units)
-        )
-        try:
-            # A leap may not rush a component towards collapse, where the likelihood is spuriously high.
-            if (leap.shares > following.shares / 2).all():
-                margin = leap.spreads - following.spreads / 2 + self._family.ridge / 4
-                with np.errstate(invalid="raise"):
-                    (np.sqrt if margin.ndim == 2 else np.linalg.cholesky)(margin)
-                return self._family.maximise(leap, current, tol)
-        except (FloatingPointError, np.linalg.LinAlgError, CollapseError):
-            pass
-        self.anderson.forget()
-        return None
+    def shows_convergence(self) -> bool:
+        """Whether the small gain of the last step means that there is no more to gain."""
+        return True
+
+
+def em(family: Family, mixture: Mixture, max_iter: int, tol: float, kind: type[Steps] = Steps) -> Algorithm[MixtureFit]:
+    """Iterate until the mean log-likelihood gains less than `tol`. The likelihood of the result never falls."""
+    steps = kind(family, mixture)
+    fit = MixtureFit(mixture, (yield Expect(mixture.rule, family.sums)), 0, False)
+    for n_iter in range(1, max_iter + 1):
+        mixture = steps.maximise(fit.mixture, family.moments(fit.sums, fit.mixture.rule.means), tol)  # the M-step
+        trial = MixtureFit(mixture, (yield Expect(mixture.rule, family.sums)), n_iter, False)  # the E-step
+        gain = trial.likelihood - fit.likelihood
+        fit = trial if gain >= 0 else fit._replace(n_iter=n_iter)
+        if not gain > tol and steps.shows_convergence():
+            return fit._replace(converged=True)
+    return fit

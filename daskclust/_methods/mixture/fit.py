@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.block import Block
-from ..._core.memory import solve
+from ..._core.jobs import Job, solve
 from ..._core.statistic import Algorithm
 from ..._kernels.jit import Array
-from ..._kernels.metric import Squared
-from ..._kernels.nearest import Search
 from ..._kernels.soft import MEANS
-from ..._statistics.soft import NEAREST, Expect, GaussianRule
-from ..kmeans.fit import coreset, order_of
+from ..._statistics.assignment import NearestRule
+from ..._statistics.soft import GaussianRule, PartitionSums
+from ..kmeans.coreset import coreset
+from ..kmeans.fit import order_of
 from ..kmeans.split_merge import seeds, split_and_merge
 from ..survey import Survey
+from .acceleration import AcceleratedSteps
 from .covariance import is_diagonal
 from .em import CollapseError, ComponentMoments, Family, Mixture, MixtureFit, em, from_partition
 
@@ -26,7 +27,7 @@ _SCREENING_TOL, _ROUGH_TOL, _SAMPLE_TOL = 1e-3, 2e-4, 1e-5
 def family_of(model: str, survey: Survey, regularisation: float) -> Family:
     columns, transform, sample = survey.columns, survey.transform, survey.sample.block
     varying = np.flatnonzero(columns.varies)
-    variance = transform.spread(columns.variance)
+    variance = transform.variances(columns.variance)
     some = sample[:: -(-len(sample) // 4096)]
     # A far outlier would inflate the variance, and so the ridge. Twice the interquartile range caps it.
     low, high = np.quantile(some.values, [0.25, 0.75], 0, weights=some.weights_or_ones, method="inverted_cdf")
@@ -48,16 +49,13 @@ def partitions(sample: Block, family: Family, k: int, extra: int, rng: np.random
         views.append(standard.astype(values.dtype))
         if values.shape[1] <= 64:
             spreads, axes = np.linalg.eigh(np.einsum("if,ig->fg", standard * sample.weights_or_ones[:, None], standard))
-            views.append(
-                np.einsum("if,fg->ig", standard, axes / np.sqrt(spreads + 1e-6 * spreads.max() + 1e-300)).astype(
-                    values.dtype
-                )
-            )
+            whitening = axes / np.sqrt(spreads + 1e-6 * spreads.max() + 1e-300)
+            views.append(np.einsum("if,fg->ig", standard, whitening).astype(values.dtype))
     found: list[Array] = []
     for i in range(len(views) + extra):
         view = Block(views[i % len(views)], sample.rows, sample.weights)
         centres = split_and_merge(view, k, False, rng).centres if i < len(views) else seeds(view, k, rng)
-        labels = Search(centres, Squared()).labels(view.values)
+        labels = NearestRule(centres).labels(view.values)
         if not any(_agreement(labels, other, k) > 0.995 for other in found):
             found.append(labels)
     return found
@@ -79,7 +77,9 @@ def start(family: Family, sample: Block, labels: Array, k: int, tol: float) -> M
 def converge(family: Family, sample: Block, mixture: Mixture, max_iter: int, tol: float) -> MixtureFit:
     k, d = mixture.rule.means.shape
     return solve(
-        em(family, mixture, max_iter, tol, accelerate=True), sample, 4 * k if is_diagonal(family.model) else k * (d + 4)
+        em(family, mixture, max_iter, tol, AcceleratedSteps),
+        sample,
+        4 * k if is_diagonal(family.model) else k * (d + 4),
     )
 
 
@@ -129,30 +129,22 @@ class Effort(NamedTuple):
 def mixture(
     family: Family, survey: Survey, k: int, effort: Effort, shared: dict[Any, Any], rng: np.random.Generator
 ) -> Algorithm[MixtureFit]:
-    """`shared` keeps the starting partitions for other covariance models of the same data."""
+    """`shared` holds the job that finds the starting partitions, for other covariance models of the same data."""
     key = "partitions", k, effort.n_init, family.varying.tobytes()
-    if key not in shared:
-        sample = yield from coreset(survey.sample, k, False, rng)
-        shared[key] = sample, partitions(sample, family, k, effort.n_init - 1, rng)
-    sample, starts = shared[key]
+    sample = yield from coreset(survey.sample, k, False, rng)
+    starts = yield from shared.setdefault(key, Job(partitions, sample, family, k, effort.n_init - 1, rng=rng))
     tol = _ROUGH_TOL if effort.screening_only else _SAMPLE_TOL
-    best = in_order(best_on_sample(family, sample, starts, k, tol).mixture)
+    best = in_order((yield from Job(best_on_sample, family, sample, starts, k, tol)).mixture)
     if not survey.sample.complete:
-        return (yield from em(family, best, effort.max_iter, effort.tol, accelerate=True))
-    # Steps in memory cost no read.
-    return converge(
-        family,
-        sample,
-        best,
-        effort.max_iter,
-        effort.tol if effort.screening_only else min(effort.tol, _SAMPLE_TOL / 100),
-    )
+        return (yield from em(family, best, effort.max_iter, effort.tol, AcceleratedSteps))
+    tol = effort.tol if effort.screening_only else min(effort.tol, _SAMPLE_TOL / 100)  # Steps in memory cost no read.
+    return (yield from Job(converge, family, sample, best, effort.max_iter, tol))
 
 
 def from_labels(family: Family, k: int, tol: float) -> Algorithm[Mixture]:
     """Start from the labels that the rows carry, in two reads: for the means, and for the scatter about them."""
     about = family.centre[None].repeat(k, axis=0)
-    sums = yield Expect(GaussianRule.about(about), MEANS, LABELS)
+    sums = yield PartitionSums(about, MEANS, LABELS)
     if not sums.weights.all():
         raise ValueError(f"init gives no usable row to component {int(sums.weights.argmin())}.")
     return (yield from from_partition(family, about + sums.first / sums.weights[:, None], LABELS, tol))
@@ -160,5 +152,5 @@ def from_labels(family: Family, k: int, tol: float) -> Algorithm[Mixture]:
 
 def from_means(family: Family, means: Array, tol: float) -> Algorithm[Mixture]:
     """Start at given means, with the weights and spreads of the rows that are nearest them."""
-    nearest = yield from from_partition(family, means, NEAREST, tol)
+    nearest = yield from from_partition(family, means, None, tol)
     return family.maximise(nearest.moments._replace(means=means[:, family.varying]), nearest, tol)
