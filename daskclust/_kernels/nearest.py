@@ -67,8 +67,8 @@ class Search:
         if values.dtype not in self._packed:
             points = pack(self._points, values.dtype, self._ranking)
             self._packed[values.dtype] = points, shorts.round_points(points, values.shape[1], self._ranking)
-        points, short = self._packed[values.dtype]
-        metrics = (*short, self._ranking, self._metric)
+        points, rounded = self._packed[values.dtype]
+        metrics = self._ranking, self._metric
         if given is not None:
             labels, known = np.require(given, np.int32, ["C", "W"]), len(values)
         else:
@@ -79,9 +79,9 @@ class Search:
                 known = coarse.search(values, self._rounded, saving, labels)
         distances = np.empty(len(values) * measure)
         if add and self._points.size >= _LARGE:
-            _assign(values, optional(None), *points, *metrics, labels, distances, known, False)
+            _assign(values, optional(None), points, rounded, *metrics, labels, distances, known, False)
             return labels, distances, _add_by_label(values, optional(weights), points.exact, self._metric, labels)
-        sums = _assign(values, optional(weights), *points, *metrics, labels, distances, known, add)
+        sums = _assign(values, optional(weights), points, rounded, *metrics, labels, distances, known, add)
         return labels, distances, sums
 
 
@@ -146,14 +146,8 @@ def _rank(scores: Array, k: int, slack: float, margin: Any, out: Array) -> None:
 def _assign(
     values: Array,
     weights: Array,
-    exact: Array,
-    packed: Array,
-    bias: Array,
-    origin: Array,
-    words: Array,
-    step: float,
-    error: float,
-    patience: float,
+    points: Points,
+    rounded: shorts.Shorts,
     ranking: KernelMetric,
     metric: KernelMetric,
     labels: Array,
@@ -161,9 +155,13 @@ def _assign(
     known: int,
     add: bool,
 ) -> Array:
-    n, d = values.shape
-    k, stride = exact.shape
-    w = width(values)
+    """Label the rows, of which the first `known` have labels already. Then return their sums, or fill `distances`.
+
+    Tiles are scored by `ranking`, which orders the points as `metric` does. The sums are empty unless `add` is set.
+    """
+    exact, packed, bias, origin = points
+    words, step, error, patience = rounded
+    (n, d), (k, stride), w = values.shape, exact.shape, width(values)
     tile, scores, ranks = scratch(values, stride), scratch(values, len(bias)), scratch(values, 2)
     spare = spare_rows(values)
     sums = aligned(add * k * (stride + OCTET), np.float64).reshape(add * k, stride + OCTET)
@@ -173,7 +171,7 @@ def _assign(
     for start in range(0, n, w):
         rows, at = tile_rows(values, start, spare, w)
         count, found, doubts = min(w, n - start), labels[start:], 0
-        if start + count > known:
+        if start + count > known:  # Screen the tile. A label of k marks a row that has several candidates.
             fill_tile(rows, at, d, origin, tile)
             size = _size(tile, d, metric, floor)
             margin = size * (4 * slack) + floor
@@ -187,7 +185,7 @@ def _assign(
                 found[r] = np.int32(item(ranks, r))
                 doubts += item(ranks, r) >= k
         rechecked += doubts
-        for r in range(count if doubts else 0):
+        for r in range(count if doubts else 0):  # Compare those candidates in float64.
             if item(found, r) >= k:
                 least, found[r] = np.inf, 0
                 for j in range(k):
