@@ -180,11 +180,11 @@ def test_the_search_in_bytes_is_exact(dtype, d, k, budget, monkeypatch):
 
 
 @DTYPES
-@pytest.mark.parametrize("patience", [0.05, 1.0])
+@pytest.mark.parametrize("rate", [0.05, 1.0])
 @pytest.mark.parametrize(("d", "k"), [(8, 500), (9, 19), (31, 65), (202, 130), (771, 50)])
-def test_portable_search_in_shorts_is_exact(dtype, d, k, patience, monkeypatch):
+def test_portable_search_in_shorts_is_exact(dtype, d, k, rate, monkeypatch):
     round_points = shorts.round_points
-    monkeypatch.setattr(shorts, "round_points", lambda *given: round_points(*given)._replace(patience=patience))
+    monkeypatch.setattr(shorts, "round_points", lambda *given: round_points(*given)._replace(recheck_rate=rate))
     monkeypatch.setattr(coarse, "saving", lambda *_: 0)
     check_hard_cases(dtype, d, k)
 

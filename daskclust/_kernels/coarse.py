@@ -69,16 +69,16 @@ def _round_points(exact: Array, origin: Array) -> tuple[Array, Array, Array, flo
     n_tiles, words, stride = -(-k // _LANES), d // 4, -(-d // _LANES) * _LANES
     tiles = aligned(n_tiles * words * _LANES, np.float32)
     terms = aligned(3 * n_tiles * _LANES, np.float32).reshape(3, n_tiles * _LANES)
-    centred, small = aligned(k * stride, np.float32).reshape(k, stride), aligned(k * stride, np.int8)
-    facts = np.empty((k, 4), np.float32)
-    _round(exact, 0, k, origin, centred, small, facts)
-    bits, rounded, error = tiles.view(np.uint32), small.view(np.uint32), 0.0
+    centred, codes = aligned(k * stride, np.float32).reshape(k, stride), aligned(k * stride, np.int8)
+    stats = np.empty((k, 4), np.float32)
+    _round(exact, 0, k, origin, centred, codes, stats)
+    bits, rounded, error = tiles.view(np.uint32), codes.view(np.uint32), 0.0
     for j in range(k, n_tiles * _LANES):
         terms[1, j] = np.inf
     for j in range(k):
-        step, square, lost = facts[j, 0], facts[j, 1], facts[j, 2]
+        step, square, residual = stats[j, 0], stats[j, 1], stats[j, 2]
         terms[0, j], terms[1, j], terms[2, j] = step, square / 2, np.sqrt(square)
-        error = max(error, np.sqrt(lost / square) if square > 0 else 0.0)
+        error = max(error, np.sqrt(residual / square) if square > 0 else 0.0)
         for word in range(words):
             at = (j // _LANES * words + word) * _LANES + j % _LANES
             bits[at] = rounded[j * stride // 4 + word] ^ np.uint32(0x80808080)
@@ -86,8 +86,8 @@ def _round_points(exact: Array, origin: Array) -> tuple[Array, Array, Array, flo
 
 
 @inline
-def _round(values: Array, start: int, count: int, origin: Array, centred: Array, small: Array, facts: Array) -> None:
-    """Centre rows and round them to bytes. The facts of each: its step, |x|^2, |x - x'|^2, and its bytes' sum."""
+def _round(values: Array, start: int, count: int, origin: Array, centred: Array, codes: Array, stats: Array) -> None:
+    """Centre rows and round them to bytes. `stats` gets each one's step, |x|^2, |x - x'|^2 and sum of bytes."""
     d, stride = values.shape[1], centred.shape[1]
     # Here and below, each stage has a loop of its own, so that the rows' long chains of dependencies overlap.
     for r in range(count):
@@ -98,17 +98,17 @@ def _round(values: Array, start: int, count: int, origin: Array, centred: Array,
         for f in range(0, stride, _LANES):
             x = load(centred, r * stride + f)
             size, square = maximum(size, absolute(x)), fma(x, x, square)
-        facts[r, 0], facts[r, 1] = largest(size) * np.float32(1 / 127), total(square)
+        stats[r, 0], stats[r, 1] = largest(size) * np.float32(1 / 127), total(square)
     for r in range(count):
-        step, lost, sums = facts[r, 0], full(centred, 0.0), full(centred, 0.0)
+        step, residual, sums = stats[r, 0], full(centred, 0.0), full(centred, 0.0)
         inverse = np.float32(1) / step
         for f in range(0, stride, _LANES):
             x = load(centred, r * stride + f)
             whole = rint(x * inverse)
-            store_bytes(small, r * stride + f, whole)
+            store_bytes(codes, r * stride + f, whole)
             rest = fma(whole, -step, x)
-            lost, sums = fma(rest, rest, lost), sums + whole
-        facts[r, 2], facts[r, 3] = total(lost), total(sums)
+            residual, sums = fma(rest, rest, residual), sums + whole
+        stats[r, 2], stats[r, 3] = total(residual), total(sums)
 
 
 @inline
@@ -156,31 +156,31 @@ def _search(
     n, d = values.shape
     (k, stride), (n_tiles, words, _) = points.shape, tiles.shape
     span = n_tiles * _LANES
-    rows, small = aligned(_BATCH * stride, np.float32).reshape(_BATCH, stride), aligned(_BATCH * stride, np.int8)
-    packed, offsets = small.view(np.float32).reshape(_BATCH, stride // 4), np.zeros(_BATCH, np.int32)
-    bias, facts, limits = offsets.view(np.float32), np.empty((_BATCH, 4), np.float32), np.empty(_BATCH, np.float32)
-    scores, contenders = aligned(_BATCH * span, np.float32), np.empty(span, np.int32)
+    rows, codes = aligned(_BATCH * stride, np.float32).reshape(_BATCH, stride), aligned(_BATCH * stride, np.int8)
+    packed, offsets = codes.view(np.float32).reshape(_BATCH, stride // 4), np.zeros(_BATCH, np.int32)
+    bias, stats, limits = offsets.view(np.float32), np.empty((_BATCH, 4), np.float32), np.empty(_BATCH, np.float32)
+    scores, candidates = aligned(_BATCH * span, np.float32), np.empty(span, np.int32)
     slack, spent, recheck = np.float32(_SLACK + 2e-9 * d), 0.0, 10 + 0.05 * d
     for start in range(0, n, _BATCH):
         if spent > (start + _BATCH) * budget:
             return start
         count = min(_BATCH, n - start)
-        _round(values, start, count, origin, rows, small, facts)
+        _round(values, start, count, origin, rows, codes, stats)
         for r in range(count):
-            offsets[r] = -128 * np.int32(facts[r, 3])
+            offsets[r] = -128 * np.int32(stats[r, 3])
         for t in range(n_tiles):
             ahead = (start + _BATCH + 16 * min(t, 2)) * d
             score_tile(tiles[t], words, packed, bias, dot, scores[t * _BATCH * _LANES :], values, ahead)
         for r in range(count):  # Each score becomes a lower bound, and the least upper bound is the limit.
-            length, off = np.sqrt(facts[r, 1]), np.sqrt(facts[r, 2])
-            step, doubt, upper = facts[r, 0], off + (length + off) * (error + slack), full(rows, np.inf)
+            length, off = np.sqrt(stats[r, 1]), np.sqrt(stats[r, 2])
+            step, radius, upper = stats[r, 0], off + (length + off) * (error + slack), full(rows, np.inf)
             for t in range(n_tiles):
                 at, slot = t * _LANES, (t * _BATCH + r) * _LANES
                 product = from_sums(load(scores, slot)) * load(terms, at)
                 score, lengths = fma(product, -step, load(terms, span + at)), load(terms, 2 * span + at)
-                store(scores, slot, fma(lengths, -doubt, score))
-                upper = minimum(fma(lengths, doubt, score), upper)
-            limits[r] = _widened(smallest(upper), facts[r, 1], slack)
+                store(scores, slot, fma(lengths, -radius, score))
+                upper = minimum(fma(lengths, radius, score), upper)
+            limits[r] = _with_slack(smallest(upper), stats[r, 1], slack)
         for r in range(count):
             found, best, lowest = 0, 0, np.float32(np.inf)
             for t in range(n_tiles):
@@ -189,18 +189,18 @@ def _search(
                 while bits:
                     lane = lowest_bit(bits)
                     j, bound, bits = t * _LANES + lane, item(scores, slot + lane), bits & (bits - np.uint64(1))
-                    contenders[found], found = j, found + (j < k)
+                    candidates[found], found = j, found + (j < k)
                     best, lowest = (j, bound) if bound < lowest else (best, lowest)
             spent += 5 * (found - 1)
             if found > 1:
-                # The likeliest contender's float32 score rules out most of the others.
+                # The likeliest candidate's float32 score rules out most of the others.
                 first, least = best, _score(rows, r, points, best, terms)
                 for c in range(found):
-                    j, limit = item(contenders, c), _widened(least, facts[r, 1], slack)
+                    j, limit = item(candidates, c), _with_slack(least, stats[r, 1], slack)
                     if j == first or item(scores, (j // _LANES * _BATCH + r) * _LANES + j % _LANES) > limit:
                         continue
                     score, spent = _score(rows, r, points, j, terms), spent + recheck
-                    if _widened(score, facts[r, 1], slack) < least:
+                    if _with_slack(score, stats[r, 1], slack) < least:
                         best, least = j, score
                     elif not score > limit:
                         ours, theirs = _square(values, start + r, exact, j), _square(values, start + r, exact, best)
@@ -212,7 +212,7 @@ def _search(
 
 
 @inline
-def _widened(score: float, square: float, slack: float) -> float:
+def _with_slack(score: float, square: float, slack: float) -> float:
     """Return the highest computed score that could truly be as low. After an overflow, that is any."""
     limit = score + (abs(score) + square) * slack + np.float32(1e-25)
     return limit if limit > -np.inf else np.float32(np.inf)  # type: ignore[return-value]

@@ -36,8 +36,8 @@ class Centres:
 
 
 @inline
-def _memberships(shares: Array, k: int, m: float, raised: bool, facts: Array, ratios: Array) -> None:
-    """Turn squared distances into memberships u, or u^m if `raised`. The facts: label, cost, top membership."""
+def _memberships(shares: Array, k: int, m: float, raised: bool, stats: Array, ratios: Array) -> None:
+    """Turn squared distances into memberships u, or u^m if `raised`. `stats`: label, cost, top membership."""
     w = width(shares)
     least, winner, sum_ = full(shares, FAR), full(shares, 0.0), full(shares, 0.0)
     for j in range(k):
@@ -56,24 +56,24 @@ def _memberships(shares: Array, k: int, m: float, raised: bool, facts: Array, ra
     for j in range(k):  # u^m = u x u^(m - 1) = u x ratio x top^(m - 1)
         share = load(shares, j * w) * top
         store(shares, j * w, share * load(ratios, j * w) * lowered if raised else share)
-    store(facts, 0, winner)
-    store(facts, w, least * lowered)
-    store(facts, 2 * w, top)
+    store(stats, 0, winner)
+    store(stats, w, least * lowered)
+    store(stats, 2 * w, top)
 
 
 @inline
-def _add_product(masses: Array, w: int, rows: Array, sums: Array) -> None:
-    """Add masses (k x w) times rows (w x d) to the sums, by blocks of 4 x 16 that stay in registers."""
+def _add_product(weighted: Array, w: int, rows: Array, sums: Array) -> None:
+    """Add `weighted` (k x w) times `rows` (w x d) to the sums, by blocks of 4 x 16 that stay in registers."""
     k, stride = sums.shape
     for j in range(0, k, 4):
         for f in range(0, stride, 2 * OCTET):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = full_octet(0.0)
             for r in range(w):
                 x0, x1, at = load_octet(rows, r * stride + f), load_octet(rows, r * stride + f + OCTET), j * w + r
-                a0, a1 = fma(x0, item(masses, at), a0), fma(x1, item(masses, at), a1)
-                b0, b1 = fma(x0, item(masses, at + w), b0), fma(x1, item(masses, at + w), b1)
-                c0, c1 = fma(x0, item(masses, at + 2 * w), c0), fma(x1, item(masses, at + 2 * w), c1)
-                d0, d1 = fma(x0, item(masses, at + 3 * w), d0), fma(x1, item(masses, at + 3 * w), d1)
+                a0, a1 = fma(x0, item(weighted, at), a0), fma(x1, item(weighted, at), a1)
+                b0, b1 = fma(x0, item(weighted, at + w), b0), fma(x1, item(weighted, at + w), b1)
+                c0, c1 = fma(x0, item(weighted, at + 2 * w), c0), fma(x1, item(weighted, at + 2 * w), c1)
+                d0, d1 = fma(x0, item(weighted, at + 3 * w), d0), fma(x1, item(weighted, at + 3 * w), d1)
             at = j * stride + f
             for low, high in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
                 store(sums, at, load_octet(sums, at) + low)
@@ -87,9 +87,9 @@ def _sweep(
     labels: Array, costs: Array, top: Array, out: Array, totals: Array, sums: Array,
 ) -> None:  # fmt: skip
     (n, d), k, w, stride = values.shape, len(totals), width(values), sums.shape[1]
-    tile, facts, spare = scratch(values, len(origin)), scratch(values, 3), spare_rows(values)
+    tile, stats, spare = scratch(values, len(origin)), scratch(values, 3), spare_rows(values)
     shares, ratios = scratch(values, len(bias)), scratch(values, k)
-    centred, masses, own = aligned(w * stride, np.float64), aligned(w * len(sums), np.float64), aligned(w, np.float64)
+    centred, weighted, own = aligned(w * stride, np.float64), aligned(w * len(sums), np.float64), aligned(w, np.float64)
     for start in range(0, n, w):
         rows, at = tile_rows(values, start, spare, w)
         live = min(w, n - start)
@@ -97,10 +97,10 @@ def _sweep(
         for f in range(d):
             store(tile, f * w, load(tile, f * w) * unit)
         score_tile(tile, d, packed, bias, metric, shares, rows, at + w * d)
-        _memberships(shares, k, m, len(sums) > 0, facts, ratios)
+        _memberships(shares, k, m, len(sums) > 0, stats, ratios)
         for r in range(live):
             i = np.uint64(start + r)
-            labels[i], costs[i], top[i] = np.int32(item(facts, r)), item(facts, w + r) / unit**2, item(facts, 2 * w + r)
+            labels[i], costs[i], top[i] = np.int32(item(stats, r)), item(stats, w + r) / unit**2, item(stats, 2 * w + r)
         for r in range(live if len(out) else 0):
             for j in range(k):
                 out[start + r, j] = item(shares, j * w + r)
@@ -110,12 +110,12 @@ def _sweep(
                 for f in range(0, d, OCTET):
                     store(centred, r * stride + f, load_octet(rows, at + r * d + f) - load_octet(origin, f))
             for j in range(k):
-                share, mass, weight = shares[j * w :], masses[j * w :], full_octet(0.0)
+                share, product, weight = shares[j * w :], weighted[j * w :], full_octet(0.0)
                 for r in range(w):
-                    mass[r] = share[r] * own[r]
+                    product[r] = share[r] * own[r]
                 for r in range(0, w - w % OCTET, OCTET):
-                    weight += load_octet(mass, r)
+                    weight += load_octet(product, r)
                 totals[j] += total(weight)
                 for r in range(w - w % OCTET, w):
-                    totals[j] += mass[r]
-            _add_product(masses, w, centred, sums)
+                    totals[j] += product[r]
+            _add_product(weighted, w, centred, sums)

@@ -24,20 +24,20 @@ def _by_registers(builder: Any, name: str, size: int, element: Any, *vectors: An
 
 
 @lanewise
-def byte_dot(builder: Any, sofar: Any, unsigned: Any, signed: Any) -> Any:
+def byte_dot(builder: Any, partial: Any, unsigned: Any, signed: Any) -> Any:
     """Add four products of bytes to each int32."""
-    sums = _by_registers(builder, "avx512.vpdpbusd.512", 64, _I32, sofar, unsigned, signed)
-    return builder.bitcast(sums, sofar.type)
+    sums = _by_registers(builder, "avx512.vpdpbusd.512", 64, _I32, partial, unsigned, signed)
+    return builder.bitcast(sums, partial.type)
 
 
 @lanewise
-def short_dot(builder: Any, sofar: Any, a: Any, b: Any) -> Any:
+def short_dot(builder: Any, partial: Any, a: Any, b: Any) -> Any:
     """Add two products of int16 to each int32."""
     if not HAS_SHORT_DOT:
-        return sofar  # It is compiled, but never run.
+        return partial  # It is compiled, but never run.
     instruction = ("avx512.pmaddw.d.512", 64) if "+avx512bw" in cpu_flags() else ("avx2.pmadd.wd", 32)
     products = _by_registers(builder, *instruction, _I16, a, b)
-    return builder.bitcast(builder.add(builder.bitcast(sofar, products.type), products), sofar.type)
+    return builder.bitcast(builder.add(builder.bitcast(partial, products.type), products), partial.type)
 
 
 def _like(vector: Any, value: float) -> Any:

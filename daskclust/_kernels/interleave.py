@@ -31,7 +31,7 @@ def _load(builder: Any, address: Any, row: Any, element: Any, target: Any) -> An
 
 
 @intrinsic
-def _peek(typing: Any, out: Any, address: Any, row: Any) -> Any:
+def _load_item(typing: Any, out: Any, address: Any, row: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = context.get_data_type(out.dtype)
         return _load(builder, args[1], args[2], element, element)
@@ -40,7 +40,7 @@ def _peek(typing: Any, out: Any, address: Any, row: Any) -> Any:
 
 
 @intrinsic
-def _move_square(typing: Any, out: Any, position: Any, stride: Any, addresses: Any, row: Any) -> Any:
+def _transpose_block(typing: Any, out: Any, position: Any, stride: Any, addresses: Any, row: Any) -> Any:
     """Copy four rows of four columns."""
     quad = Vector(out.dtype, 4).llvm
 
@@ -71,7 +71,7 @@ def columns_to_rows(addresses: Array, out: Array) -> None:
                 for row in range(0, _STEP, 64 // size):
                     prefetch(out, ahead + row)
             for row in range(start, min(start + _STEP, squared), 4):
-                _move_square(out, row * d + f, d, four, row)
+                _transpose_block(out, row * d + f, d, four, row)
     for f in range(d):
         for row in range(squared, n):
-            out[row, f] = _peek(out, addresses[f], row)
+            out[row, f] = _load_item(out, addresses[f], row)

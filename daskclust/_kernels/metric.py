@@ -53,23 +53,23 @@ class Minkowski(NamedTuple):
 KernelMetric = Minkowski | Squared | Dot | ByteDot | ShortDot | Manhattan | Chebyshev
 
 _TERMS = {
-    Squared: lambda metric, sofar, x, c: fma(x - c, x - c, sofar),
-    Dot: lambda metric, sofar, x, c: fma(x, c, sofar),
-    ByteDot: lambda metric, sofar, x, c: byte_dot(sofar, x, c),
-    ShortDot: lambda metric, sofar, x, c: short_dot(sofar, x, c),
-    Manhattan: lambda metric, sofar, x, c: sofar + absolute(x - c),
-    Minkowski: lambda metric, sofar, x, c: sofar + exp(log(absolute(x - c)) * metric.p),
-    Chebyshev: lambda metric, sofar, x, c: maximum(sofar, absolute(x - c)),
+    Squared: lambda metric, partial, x, c: fma(x - c, x - c, partial),
+    Dot: lambda metric, partial, x, c: fma(x, c, partial),
+    ByteDot: lambda metric, partial, x, c: byte_dot(partial, x, c),
+    ShortDot: lambda metric, partial, x, c: short_dot(partial, x, c),
+    Manhattan: lambda metric, partial, x, c: partial + absolute(x - c),
+    Minkowski: lambda metric, partial, x, c: partial + exp(log(absolute(x - c)) * metric.p),
+    Chebyshev: lambda metric, partial, x, c: maximum(partial, absolute(x - c)),
 }
 _OPTIONS = {"forceinline": True}
 
 
-def add_term(metric: KernelMetric, sofar: Any, x: Any, c: Any) -> Any:
+def add_term(metric: KernelMetric, partial: Any, x: Any, c: Any) -> Any:
     """Extend a vector of partial distances by one feature."""
 
 
 @overload(add_term, jit_options=_OPTIONS)
-def _add_term(metric, sofar, x, c):  # type: ignore[no-untyped-def]
+def _add_term(metric, partial, x, c):  # type: ignore[no-untyped-def]
     return _TERMS[metric.instance_class]
 
 

@@ -1,7 +1,7 @@
 """Assign rows to their nearest points, exactly, and sum them up.
 
 Tiles are scored in the rows' own precision, or rounded to integers. Wherever rounding could have changed the winner,
-the contenders are compared again by direct differences in float64, which also give every distance and sum.
+the candidates are compared again by direct differences in float64, which also give every distance and sum.
 """
 
 from typing import Any
@@ -86,7 +86,7 @@ class Search:
 
 
 @helper
-def _own_features(d: int) -> Any:
+def _tail_mask(d: int) -> Any:
     """Return an octet that is 1 where the last octet of a row holds that row's features, and otherwise 0."""
     real = np.zeros(OCTET)
     for f in range((d - 1) % OCTET + 1):
@@ -116,7 +116,7 @@ def _distance(
 
 
 @inline
-def _size(tile: Array, d: int, metric: KernelMetric, floor: float) -> Any:
+def _norm(tile: Array, d: int, metric: KernelMetric, floor: float) -> Any:
     """Return each row's distance from the origin, and at least what underflow may have taken from it."""
     size, w = full(tile, floor), width(tile)
     for f in range(d):
@@ -128,16 +128,16 @@ def _size(tile: Array, d: int, metric: KernelMetric, floor: float) -> Any:
 def _rank(scores: Array, k: int, slack: float, margin: Any, out: Array) -> None:
     """Store two lane vectors: the winner, and the highest score that might beat the best.
 
-    Each contender j adds k + j to a sum that starts at -k. So a "winner" of k or more means that there are several.
+    Each candidate j adds k + j to a sum that starts at -k. So a "winner" of k or more means that there are several.
     """
     w = width(scores)
     best = full(scores, np.inf)
     for j in range(k):
         best = minimum(load(scores, j * w), best)
-    # A contender is no farther from the origin than the row plus their distance, which bounds the rounding.
+    # A candidate is no farther from the origin than the row plus their distance, which bounds the rounding.
     limit, winner = best + best * (3 * slack) + margin, full(scores, -k)
     for j in range(k):
-        winner = if_less(limit, load(scores, j * w), winner, winner + (k + j))  # NaN contends.
+        winner = if_less(limit, load(scores, j * w), winner, winner + (k + j))  # NaN is a candidate.
     store(out, 0, minimum(winner, k))
     store(out, w, limit)
 
@@ -160,22 +160,22 @@ def _assign(
     Tiles are scored by `ranking`, which orders the points as `metric` does. The sums are empty unless `add` is set.
     """
     exact, packed, bias, origin = points
-    words, step, error, patience = rounded
+    words, step, error, recheck_rate = rounded
     (n, d), (k, stride), w = values.shape, exact.shape, width(values)
     tile, scores, ranks = scratch(values, stride), scratch(values, len(bias)), scratch(values, 2)
     spare = spare_rows(values)
     sums = aligned(add * k * (stride + OCTET), np.float64).reshape(add * k, stride + OCTET)
     limits = np.finfo(values.dtype)
     slack, floor = (d + 4 + 64 * (ranking.p > 1)) * limits.eps * ranking.p, limits.tiny / limits.eps
-    mask, zeros, rechecked = _own_features(d), np.zeros(len(bias), values.dtype), 0
+    mask, zeros, rechecked = _tail_mask(d), np.zeros(len(bias), values.dtype), 0
     for start in range(0, n, w):
         rows, at = tile_rows(values, start, spare, w)
-        count, found, doubts = min(w, n - start), labels[start:], 0
+        count, found, ambiguous = min(w, n - start), labels[start:], 0
         if start + count > known:  # Screen the tile. A label of k marks a row that has several candidates.
             fill_tile(rows, at, d, origin, tile)
-            size = _size(tile, d, metric, floor)
+            size = _norm(tile, d, metric, floor)
             margin = size * (4 * slack) + floor
-            if len(words) and rechecked <= (start + 8 * w) * patience:
+            if len(words) and rechecked <= (start + 8 * w) * recheck_rate:
                 length = shorts.score_rounded(tile, d, size, words, step, bias, zeros, scores, rows, at + w * d)
                 margin += length * (2 * error)
             else:
@@ -183,9 +183,9 @@ def _assign(
             _rank(scores, k, slack, margin, ranks)
             for r in range(count):
                 found[r] = np.int32(item(ranks, r))
-                doubts += item(ranks, r) >= k
-        rechecked += doubts
-        for r in range(count if doubts else 0):  # Compare those candidates in float64.
+                ambiguous += item(ranks, r) >= k
+        rechecked += ambiguous
+        for r in range(count if ambiguous else 0):  # Compare those candidates in float64.
             if item(found, r) >= k:
                 least, found[r] = np.inf, 0
                 for j in range(k):
@@ -220,7 +220,7 @@ def _add_by_label(values: Array, weights: Array, exact: Array, metric: KernelMet
     for i in range(n):
         order[starts[labels[i]]] = i
         starts[labels[i]] += 1
-    mask, spare = _own_features(d), spare_rows(values)
+    mask, spare = _tail_mask(d), spare_rows(values)
     for position in range(n):
         i = order[position]
         for f in range(0, d, 64 // values.itemsize):

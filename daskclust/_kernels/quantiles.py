@@ -15,18 +15,18 @@ def quantiles(ordered: Array, order: Array, labels: Array, weights: Array, targe
     (k, q), and ascending. The result is (q, k, d).
     """
     (d, n), (k, q) = ordered.shape, targets.shape
-    out, running, passed, due = np.zeros((q, k, d)), np.empty(k), np.empty(k, np.int64), np.empty(k)
+    out, running, passed, next_target = np.zeros((q, k, d)), np.empty(k), np.empty(k, np.int64), np.empty(k)
     for f in range(d):
         for j in range(k):
-            running[j], passed[j], due[j] = 0.0, 0, targets[j, 0]
+            running[j], passed[j], next_target[j] = 0.0, 0, targets[j, 0]
         for i in range(n):
             row = item(order, f * n + i)
             j = np.uint32(item(labels, row))  # type: ignore[assignment]
             running[j] += item(weights, row)
-            while running[j] > due[j]:
+            while running[j] > next_target[j]:
                 out[passed[j], j, f] = ordered[f, i]
                 passed[j] += 1
-                due[j] = targets[j, passed[j]] if passed[j] < q else np.inf
+                next_target[j] = targets[j, passed[j]] if passed[j] < q else np.inf
     return out
 
 

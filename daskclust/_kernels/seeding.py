@@ -28,7 +28,7 @@ def _plus_plus(values: Array, shares: Array, draws: Array, metric: KernelMetric)
         scratch(values, n_tiles),
         scratch(values, n_tiles * PANEL),
     )
-    masses, points = np.zeros(n_tiles + 1), np.zeros((PANEL, d), values.dtype)
+    cumulative, points = np.zeros(n_tiles + 1), np.zeros((PANEL, d), values.dtype)
     candidates, seeds = np.zeros(PANEL, np.int64), np.zeros(len(draws), np.int64)
     for t in range(n_tiles):
         rows, at = tile_rows(values, t * w, spare, w)
@@ -37,12 +37,12 @@ def _plus_plus(values: Array, shares: Array, draws: Array, metric: KernelMetric)
         weights[i], closest[i] = shares[i], 4 * d  # No squared distance is larger.
     for step in range(len(draws)):
         for t in range(n_tiles):
-            masses[t + 1] = masses[t] + total(load(weights, t * w) * load(closest, t * w))
+            cumulative[t + 1] = cumulative[t] + total(load(weights, t * w) * load(closest, t * w))
         for c in range(PANEL):
-            target, t = draws[step, c if step else 0] * masses[n_tiles], 0
-            while t < n_tiles - 1 and masses[t + 1] <= target:
+            target, t = draws[step, c if step else 0] * cumulative[n_tiles], 0
+            while t < n_tiles - 1 and cumulative[t + 1] <= target:
                 t += 1
-            target -= masses[t]
+            target -= cumulative[t]
             for i in range(t * w, min(t * w + w, n)):
                 if target >= 0 and closest[i] > 0:
                     candidates[c] = i

@@ -22,7 +22,7 @@ class Shorts(NamedTuple):
     words: Array  # `Points.packed`, rounded, and viewed as the rows' type. Empty if rounding would not pay.
     step: float  # what one unit of a rounded point stands for
     error: float  # the most that rounding changes x.c, for a row of unit length
-    patience: float  # the share of rows that can be compared again before rounding stops paying
+    recheck_rate: float  # the share of rows that can be compared again before rounding stops paying
 
 
 def round_points(points: Points, d: int, ranking: KernelMetric) -> Shorts:

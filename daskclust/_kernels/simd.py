@@ -71,7 +71,7 @@ def shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, target: Vector) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, target: Vector) -> Any:
     """Return a vector as it is, and a scalar in every lane."""
     if isinstance(kind, Vector):
         return value
@@ -96,13 +96,13 @@ def call_llvm(builder: Any, name: str, *operands: Any) -> Any:
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target = signature.return_type
-        return emit(builder, *(_spread(context, builder, *pair, target) for pair in zip(args, signature.args)))
+        return emit(builder, *(_broadcast(context, builder, *pair, target) for pair in zip(args, signature.args)))
 
     return lower
 
 
 def lanewise(emit: Callable[..., Any]) -> Any:
-    """Make a Numba function from `emit(builder, *vectors)`. Scalar operands are spread over the lanes."""
+    """Make a Numba function from `emit(builder, *vectors)`. Scalar operands are broadcast to the lanes."""
 
     def function(*operands: Any) -> Any:
         raise NotImplementedError("vector operations exist only in compiled code")
@@ -164,7 +164,7 @@ def not_above(typing: Any, vector: Any, limit: Any) -> Any:
     """A bit for each lane that is not above `limit`, which includes NaN."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.fcmp_unordered("<=", args[0], _spread(context, builder, args[1], limit, vector))
+        bits = builder.fcmp_unordered("<=", args[0], _broadcast(context, builder, args[1], limit, vector))
         bits = builder.bitcast(bits, ir.IntType(vector.count))
         return bits if vector.count == 64 else builder.zext(bits, ir.IntType(64))
 
@@ -177,7 +177,7 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     return types.intp(types.uint64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
 
 
-def _across(emit: Callable[..., Any]) -> Any:
+def _reduction(emit: Callable[..., Any]) -> Any:
     """Make a function that folds a vector's lanes into one value, by halves."""
 
     @intrinsic
@@ -195,9 +195,9 @@ def _across(emit: Callable[..., Any]) -> Any:
     return fold
 
 
-total = _across(lambda builder, a, b: builder.fadd(a, b))
-smallest = _across(lambda builder, a, b: _if_less(builder, a, b, a, b))
-largest = _across(lambda builder, a, b: _if_less(builder, b, a, a, b))
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+smallest = _reduction(lambda builder, a, b: _if_less(builder, a, b, a, b))
+largest = _reduction(lambda builder, a, b: _if_less(builder, b, a, a, b))
 
 
 @intrinsic
@@ -224,7 +224,7 @@ def full_octet(typing: Any, value: Any) -> Any:
 
 def _lowering_of_last() -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(context, builder, args[-1], signature.args[-1], signature.return_type)
+        return _broadcast(context, builder, args[-1], signature.args[-1], signature.return_type)
 
     return lower
 

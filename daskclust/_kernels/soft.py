@@ -113,8 +113,8 @@ def _square(tile: Array, d: int, j: int, near: Array, factors: Array, shifts: Ar
 
 
 @inline
-def _gaussian(shares: Array, k: int, constants: Array, facts: Array) -> None:
-    """Turn squared distances into responsibilities. The facts of each row: label, log-density, top membership."""
+def _gaussian(shares: Array, k: int, constants: Array, stats: Array) -> None:
+    """Turn squared distances into responsibilities. `stats` gets the label, log-density and top membership."""
     w = width(shares)
     best, winner, sum_ = full(shares, -np.inf), full(shares, 0.0), full(shares, 0.0)
     for j in range(k):
@@ -128,17 +128,17 @@ def _gaussian(shares: Array, k: int, constants: Array, facts: Array) -> None:
     top = 1.0 / sum_
     for j in range(k):
         store(shares, j * w, load(shares, j * w) * top)
-    store(facts, 0, winner)
-    store(facts, w, best + log(sum_))
-    store(facts, 2 * w, top)
+    store(stats, 0, winner)
+    store(stats, w, best + log(sum_))
+    store(stats, 2 * w, top)
 
 
 @inline
 def _add_moments(
     rows: Array,
     d: int,
-    places: Array,
-    masses: Array,
+    offsets: Array,
+    row_weights: Array,
     count: int,
     means: Array,
     j: int,
@@ -154,10 +154,10 @@ def _add_moments(
         sum0, sum1, square0, square1 = full_octet(0.0), full_octet(0.0), full_octet(0.0), full_octet(0.0)
         for c in range(count):
             x0, x1 = (
-                load_octet(rows, item(places, c) + f) - mean0,
-                load_octet(rows, item(places, c) + f + OCTET) - mean1,
+                load_octet(rows, item(offsets, c) + f) - mean0,
+                load_octet(rows, item(offsets, c) + f + OCTET) - mean1,
             )
-            y0, y1 = x0 * item(masses, c), x1 * item(masses, c)
+            y0, y1 = x0 * item(row_weights, c), x1 * item(row_weights, c)
             sum0, sum1, square0, square1 = sum0 + y0, sum1 + y1, fma(x0, y0, square0), fma(x1, y1, square1)
             if is_full:
                 store(gathered, c * stride + f, x0)
@@ -170,14 +170,14 @@ def _add_moments(
 
 
 @inline
-def _add_products(gathered: Array, masses: Array, count: int, j: int, second: Array) -> None:
+def _add_products(gathered: Array, row_weights: Array, count: int, j: int, second: Array) -> None:
     """Add weighted outer products to the lower triangle, by blocks of 8 x 8 that stay in registers."""
     _, size, stride = second.shape
     for f in range(0, size, OCTET):
         for g in range(0, f + 1, OCTET):
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = full_octet(0.0)
             for c in range(count):
-                y, x = load_octet(gathered, c * stride + g) * item(masses, c), c * stride + f
+                y, x = load_octet(gathered, c * stride + g) * item(row_weights, c), c * stride + f
                 s0, s1 = fma(y, item(gathered, x), s0), fma(y, item(gathered, x + 1), s1)
                 s2, s3 = fma(y, item(gathered, x + 2), s2), fma(y, item(gathered, x + 3), s3)
                 s4, s5 = fma(y, item(gathered, x + 4), s4), fma(y, item(gathered, x + 5), s5)
@@ -198,9 +198,9 @@ def _sweep(
     n_tiles = max(min(512 // w, 512 // k, -(-n // w)), 1)
     run = n_tiles * w
     tile, differences, zeros = scratch(values, stride), scratch(values, stride), np.zeros(stride, values.dtype)
-    shares, facts = scratch(values, n_tiles * k), scratch(values, 3)
+    shares, stats = scratch(values, n_tiles * k), scratch(values, 3)
     spare = np.zeros((run + 2 * OCTET, d), values.dtype)
-    places, masses = np.empty(run, np.int64), np.empty(run)
+    offsets, row_weights = np.empty(run, np.int64), np.empty(run)
     gathered = aligned(run * stride * (sums == COVARIANCES), np.float64)
     negligible = 1e-8 if values.itemsize == 4 else 1e-13
     for start in range(0, n, run):
@@ -221,25 +221,25 @@ def _sweep(
             for j in range(k):
                 store(here, j * w, minimum(_square(tile, d, j, near, factors, shifts, differences), FAR))
             if matrix != DISTANCES:
-                _gaussian(here, k, constants, facts)
+                _gaussian(here, k, constants, stats)
             for r in range(live):
                 i = np.uint64(base + r)
-                labels[i], scores[i], top[i] = np.int32(item(facts, r)), item(facts, w + r), item(facts, 2 * w + r)
+                labels[i], scores[i], top[i] = np.int32(item(stats, r)), item(stats, w + r), item(stats, 2 * w + r)
             for r in range(live if matrix else 0):
                 for j in range(k):
                     out[base + r, j] = item(here, j * w + r)
         for j in range(k if sums else 0):
-            found, mass = np.uint64(0), 0.0
+            found, weight = np.uint64(0), 0.0
             for t in range(-(-count // w)):
                 bits = ~not_above(load(shares, (t * k + j) * w), negligible)
                 bits &= ~np.uint64(0) >> np.uint64(64 - min(w, count - t * w))
                 while bits:
                     r, bits = lowest_bit(bits), bits & (bits - np.uint64(1))
                     share = item(shares, (t * k + j) * w + r) * item_or_one(weights, start + t * w + r)
-                    places[found], masses[found] = at + (t * w + r) * d, share
-                    found, mass = found + np.uint64(1), mass + share
+                    offsets[found], row_weights[found] = at + (t * w + r) * d, share
+                    found, weight = found + np.uint64(1), weight + share
             if found:
-                totals[j] += mass
-                _add_moments(rows, d, places, masses, np.intp(found), means, j, first, second, gathered)
+                totals[j] += weight
+                _add_moments(rows, d, offsets, row_weights, np.intp(found), means, j, first, second, gathered)
                 if sums == COVARIANCES:
-                    _add_products(gathered, masses, np.intp(found), j, second)
+                    _add_products(gathered, row_weights, np.intp(found), j, second)

@@ -20,7 +20,7 @@ def _ward(means: Array, weights: Array) -> tuple[Array, Array]:
     w = width(means)
     # Live clusters fill the first slots, and slot s is lane s % w of tile s // w.
     n_tiles = -(-n // w)
-    tiles, sizes, barred, found = (
+    tiles, sizes, masked, found = (
         scratch(means, n_tiles * d),
         scratch(means, n_tiles),
         scratch(means, n_tiles),
@@ -30,7 +30,7 @@ def _ward(means: Array, weights: Array) -> tuple[Array, Array]:
     links, formed = np.zeros(n), np.zeros(n)
     pairs, costs = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
     for s in range(n_tiles * w):
-        sizes[s], barred[s] = (weights[s], 0.0) if s < n else (1.0, np.inf)
+        sizes[s], masked[s] = (weights[s], 0.0) if s < n else (1.0, np.inf)
     for s in range(n):
         slot_of[s] = held[s] = s
         for f in range(d):
@@ -41,10 +41,10 @@ def _ward(means: Array, weights: Array) -> tuple[Array, Array]:
             chain[0], links[0], length = held[0], np.inf, 1
         while True:
             a = chain[length - 1]
-            barred[slot_of[a]] = np.inf  # The chain's members stay barred: none is nearer than the last link.
+            masked[slot_of[a]] = np.inf  # The chain's members stay masked: none is nearer than the last link.
             best, where = full(means, np.inf), full(means, 0.0)
             for t in range(-(-live // w)):
-                square = load(barred, t * w)
+                square = load(masked, t * w)
                 for f in range(d):
                     difference = load(tiles, (t * d + f) * w) - means[a, f]
                     square = fma(difference, difference, square)
@@ -69,11 +69,11 @@ def _ward(means: Array, weights: Array) -> tuple[Array, Array]:
         weights[b] += weights[a]
         for f in range(d):
             means[b, f] += (means[a, f] - means[b, f]) * (weights[a] / weights[b])
-        barred[slot_of[b]] = 0.0
+        masked[slot_of[b]] = 0.0
         last = held[live - 1]
         slot_of[last], held[slot_of[a]] = slot_of[a], last
-        barred[slot_of[a]] = barred[live - 1]
-        barred[live - 1] = np.inf
+        masked[slot_of[a]] = masked[live - 1]
+        masked[live - 1] = np.inf
         for cluster in (last, b):
             s = slot_of[cluster]
             sizes[s] = weights[cluster]
