@@ -144,7 +144,7 @@ def test_compiled_for_other_cpus(cpu, features, tile):
         "-k",
         "portable",
         __file__,
-        __file__.replace("kernels", "fuzzy"),
+        os.path.join(os.path.dirname(__file__), "test_fuzzy.py"),
     ]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:]
