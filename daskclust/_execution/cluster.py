@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask
@@ -43,23 +43,27 @@ def scheduler_named(name: str | None) -> Iterator[None]:
         with local_cluster():
             yield
     elif ":" in name:
-        client = _connected(name)
+        with _connected(name):
+            yield
+    else:
+        raise ValueError(f"--scheduler must be threads, local or an address such as tcp://host:8786, not {name!r}.")
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    from distributed import Client
+
+    with ExitStack() as stack:
+        log = logging.getLogger("distributed.client")  # It would repeat our errors, with tracebacks.
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        try:
+            client = Client(address)
+        except (OSError, TypeError, ValueError) as error:
+            reason = str(error).splitlines()[0]
+            raise ClusterError(redact(f"Cannot connect to the scheduler at {address}: {reason}")) from None
         try:
             yield
         finally:
             with suppress(OSError):
                 client.close(timeout=3)
-    else:
-        raise ValueError(f"--scheduler must be threads, local or an address such as tcp://host:8786, not {name!r}.")
-
-
-def _connected(address: str) -> Any:
-    from distributed import Client
-
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It would repeat our errors, with tracebacks.
-    try:
-        return Client(address)
-    except (OSError, TypeError, ValueError) as error:
-        raise ClusterError(
-            redact(f"Cannot connect to the scheduler at {address}: {str(error).splitlines()[0]}")
-        ) from None

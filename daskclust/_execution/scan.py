@@ -15,15 +15,13 @@ from .._core.errors import DataError
 from .._core.passes import Counted, Identity, Pass
 from .._core.progress import Advance
 from .._core.screening import Census, Screening, check_weights
-from .._core.threads import threads
 from .._io.snapshot import Snapshot, verify_by_listing
 from .._io.source import Source, regions
 from .._kernels.jit import Array
 from .joint_graph import JointGraph
 from .per_row import as_per_row, is_dask_frame
-from .preflight import cluster_faults
 from .reader import WEIGHT, Part, Reader
-from .scheduler import Scheduler, local_threads
+from .scheduler import Scheduler
 
 T = TypeVar("T")
 
@@ -62,7 +60,8 @@ class Scan:
                 raise DataError(f"sample_weight must be numbers, not {given.dtype}.")
             flat = given.astype(np.float64, copy=False).ravel()
             check_weights(Block(flat[:, None], range(len(flat)), flat), among=~np.isnan(flat))
-        self.scheduler = Scheduler(source, any(not isinstance(side, np.ndarray) for side in self._sides.values()))
+        are_sides_in_memory = all(isinstance(side, np.ndarray) for side in self._sides.values())
+        self.scheduler = Scheduler(source.residence == "memory" and are_sides_in_memory)
         self._joint = JointGraph(source.collection, {self._called(name): side for name, side in self._sides.items()})
         self._plan: tuple[dict[Any, Any], list[Part]] | None = None
         self._kept: list[Any] | None = None
@@ -75,10 +74,8 @@ class Scan:
 
     def __enter__(self) -> "Scan":
         with ExitStack() as stack:
-            stack.enter_context(threads(local_threads()))
-            if self.scheduler.client:
-                stack.enter_context(cluster_faults())
-            self.scheduler.check()
+            stack.enter_context(self.scheduler.running())
+            self.scheduler.check(self.source.probe_paths())
             self._exit = stack.pop_all()
         return self
 
@@ -167,7 +164,7 @@ class Scan:
     ) -> list[T]:
         """Call `function` on the unscreened blocks of each part, and return its small results in order."""
         graph, parts = self._parts()
-        groups = self.scheduler.groups([part for part in parts if not skip(part)])
+        groups = self.scheduler.groups(self.source, [part for part in parts if not skip(part)])
         with self._verified():
             results = self.scheduler.map(title, partial(_each, self._reader(), function), groups, graph, advance)
         return [result for group in results for result in group]
@@ -181,7 +178,7 @@ class Scan:
         title, scheduler = job.statistic.title, self.scheduler
         if self._kept is None:
             graph, parts = self._parts()
-            groups, screened = scheduler.groups(parts), partial(_screened, reader, self.screening)
+            groups, screened = scheduler.groups(self.source, parts), partial(_screened, reader, self.screening)
             keep = self._keep and (self.source.is_free_to_keep or scheduler.can_keep(self.source.nbytes))
             if not keep:
                 self._keep = False

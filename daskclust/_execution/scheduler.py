@@ -1,9 +1,9 @@
 """Running task graphs on whichever scheduler is current."""
 
 import itertools
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import dask
@@ -11,13 +11,16 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
+from dask.task_spec import DataNode, TaskRef
 from dask.threaded import get as threaded_get
 
+from .._core.block import spans
 from .._core.progress import Advance
 from .._core.statistic import merge_tree
-from .._core.threads import thread_map
+from .._core.threads import thread_map, threads
+from .._io.formats import instance_of
 from .._io.source import Source
-from .preflight import check_workers
+from .preflight import check_workers, cluster_faults
 from .reader import Part
 from .tasks import Graph, TaskPayload, Work, merge_tasks, part_tasks, references, task_name
 
@@ -41,20 +44,21 @@ def local_threads() -> int:
 class Scheduler:
     """The current Dask client, or else Dask's local scheduler. Data in memory stays in this process."""
 
-    def __init__(self, source: Source, has_graph: bool = False) -> None:
-        self._source = source
-        self._get: Any = threaded_get
-        self.client: Any = None
-        if source.residence != "memory" or has_graph:
-            self._get = current_get()
-            owner = getattr(self._get, "__self__", None)
-            if "distributed" in sys.modules and isinstance(owner, sys.modules["distributed"].Client):
-                self.client = owner
+    def __init__(self, is_in_memory: bool) -> None:
+        self._is_in_memory = is_in_memory
+        self._get: Any = threaded_get if is_in_memory else current_get()
+        owner = getattr(self._get, "__self__", None)
+        self.client: Any = owner if instance_of("distributed", "Client")(owner) else None
 
-    def check(self, outputs: Sequence[Any] = ()) -> None:
-        """Make sure that the workers can do the job."""
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with threads(local_threads()), cluster_faults() if self.client else nullcontext():
+            yield
+
+    def check(self, locations: Sequence[Any]) -> None:
+        """Make sure that the workers can do the job, and see some files."""
         if self.client:
-            check_workers(self.client, outputs or self._source.probe_paths())
+            check_workers(self.client, locations)
 
     def _workers(self) -> list[dict[str, Any]]:
         return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
@@ -77,30 +81,32 @@ class Scheduler:
 
         return bool(nbytes <= share * MEMORY_LIMIT)
 
-    def groups(self, parts: list[Part]) -> list[list[Part]]:
+    def groups(self, source: Source, parts: list[Part]) -> list[list[Part]]:
         """Share out the parts in runs of a power of two, which are subtrees of the merge tree."""
-        source = self._source
         if source.chunks is None or not parts:
             return [[part] for part in parts]
-        part_bytes, threads = max(source.nbytes // len(parts), 1), max(self._threads(), 1)
-        # Short tasks end together, and each costs the scheduler some milliseconds. Reads overlap only within a task.
-        n_tasks = max(min(source.nbytes // _HELD_BYTES, _ENOUGH_TASKS, 16 * threads), 2 * threads)
-        size = len(parts) // (threads if source.decoder.remote else n_tasks)
-        size = min(size, (_HELD_BYTES if any(references(parts[0])) else _TASK_BYTES) // part_bytes)
-        if not self.client and source.residence == "memory":
-            size = min(size, len(parts) // (8 * threads))  # Here a task costs next to nothing.
+        most_bytes = _HELD_BYTES if any(references(parts[0])) else _TASK_BYTES
+        size = min(len(parts) // self._fewest_tasks(source), most_bytes // max(source.nbytes // len(parts), 1))
         size = 1 << (max(size, 1).bit_length() - 1)
-        return [parts[start : start + size] for start in range(0, len(parts), size)]
+        return [parts[span] for span in spans(len(parts), size)]
+
+    def _fewest_tasks(self, source: Source) -> int:
+        threads = max(self._threads(), 1)
+        if source.decoder.remote:  # Reads overlap only within a task.
+            return threads
+        # Short tasks end together, but each costs Dask's scheduler some milliseconds.
+        worth_scheduling = min(source.nbytes // _HELD_BYTES, _ENOUGH_TASKS, 16 * threads)
+        return max(worth_scheduling, (8 if self._is_in_memory else 2) * threads)
 
     # Each of the next three calls `function` once for each item: a list of parts, or something that `hold` returned.
 
     def map(self, title: str, function: Work, items: list[Any], graph: Graph, advance: Advance) -> list[Any]:
         """Return the results."""
-        if self._is_here(items, graph):
+        if self._is_here(items):
             return _map_here(function, items, advance)
-        payload = self._parcel(items, function)
+        payload, held = self._payload(items, TaskPayload(function))
         tasks = part_tasks(title, payload, items)
-        results = self._run(graph | payload.graph | tasks, list(tasks), list(tasks), advance)
+        results = self._run(graph | held | tasks, list(tasks), list(tasks), advance)
         return list(self.client.gather(results)) if self.client else results
 
     def hold(self, title: str, function: Work, items: list[Any], graph: Graph, advance: Advance) -> list[Any]:
@@ -112,25 +118,25 @@ class Scheduler:
 
     def reduce(self, title: str, function: Work, merge: Any, items: list[Any], graph: Graph, advance: Advance) -> Any:
         """Return the results, merged."""
-        if self._is_here(items, graph):
+        if self._is_here(items):
             return merge_tree(merge, _map_here(function, items, advance))
-        payload = self._parcel(items, function, merge)
+        payload, held = self._payload(items, TaskPayload(function, merge))
         tasks = part_tasks(title, payload, items)
         merges, root = merge_tasks(payload, list(tasks))
-        (result,) = self._run(graph | payload.graph | tasks | merges, [root], list(tasks), advance)
+        (result,) = self._run(graph | held | tasks | merges, [root], list(tasks), advance)
         return result.result() if self.client else result
 
-    def _parcel(self, items: list[Any], function: Work, merge: Any = None) -> TaskPayload:
-        payload = TaskPayload(function, merge)
-        if not self.client:
-            return payload
-        payload = payload.sealed()
+    def _payload(self, items: list[Any], payload: TaskPayload) -> tuple[Any, Graph]:
+        """Return what tasks are given. As an input, it reaches each worker once, and is freed when the pass ends."""
         # Dask spreads out many tasks that have a common input, but would put a few all on one worker.
-        return payload.as_input() if payload.is_large and len(items) > 2 * self._threads() else payload
+        if not self.client or len(items) <= 2 * self._threads():
+            return payload, {}
+        name = task_name("model")
+        return TaskRef(name), {name: DataNode(name, payload)}
 
-    def _is_here(self, items: list[Any], graph: Graph) -> bool:
+    def _is_here(self, items: list[Any]) -> bool:
         """Whether the rows are in this process already, so that plain threads serve best."""
-        if not items or (self._source.residence == "memory" and not graph):
+        if not items or self._is_in_memory:
             return True
         return not self.client and not isinstance(items[0], list)
 

@@ -1,13 +1,11 @@
 """The Dask tasks of a pass: one for each run of parts, and a tree that merges their results."""
 
-import pickle
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import Task, TaskRef
 
 from .._core.statistic import merge_tree
 from .reader import Part
@@ -16,7 +14,6 @@ Graph = dict[Any, Any]
 Work = Callable[[Any], Any]
 
 _FAN_IN = 4  # A power of two, so that merge tasks follow the merge tree.
-_SMALL = 1 << 18  # Bytes that are cheaper to send with every task than to fetch once.
 
 
 class Computed(NamedTuple):
@@ -36,57 +33,28 @@ class TaskPayload:
 
     function: Any = None
     merge: Any = None
-    pickled: bytes = b""
-    graph: Graph = field(default_factory=dict)  # the node that holds the parcel, if tasks do not carry it
-
-    def sealed(self) -> "TaskPayload":
-        """Return a parcel that each process opens once, so that its tasks share one model and what is cached in it."""
-        from distributed.protocol.pickle import dumps
-
-        return TaskPayload(pickled=dumps((uuid.uuid4().hex, self)))  # No later pass may find this one's caches.
-
-    @property
-    def is_large(self) -> bool:
-        return len(self.pickled) > _SMALL
-
-    def as_input(self) -> "TaskPayload":
-        """Return a parcel that is sent to each worker only once."""
-        name = task_name("model")
-        return TaskPayload(graph={name: DataNode(name, self)})
-
-    @property
-    def argument(self) -> Any:
-        return TaskRef(*self.graph) if self.graph else self
-
-    def opened(self) -> "TaskPayload":
-        return _opened(self.pickled) if self.pickled else self
 
 
-@lru_cache(1)
-def _opened(pickled: bytes) -> TaskPayload:
-    return pickle.loads(pickled)[1]
-
-
-def part_tasks(title: str, payload: TaskPayload, items: list[Any]) -> Graph:
-    """Return a task for each item: a list of parts, or the future of some kept ones."""
+def part_tasks(title: str, payload: Any, items: list[Any]) -> Graph:
+    """Return a task for each item: a list of parts, or the future of some kept ones. `payload` may be a reference."""
     name = task_name(title)
 
     def task(key: Any, item: Any) -> Any:
         if not isinstance(item, list):
-            return Task(key, _on_kept, payload.argument, item)
+            return Task(key, _on_kept, payload, item)
         inputs = [TaskRef(reference.key) for part in item for reference in references(part)]
-        return Task(key, _OnParts(item), payload.argument, *inputs)
+        return Task(key, _OnParts(item), payload, *inputs)
 
     return {(name, i): task((name, i), item) for i, item in enumerate(items)}
 
 
-def merge_tasks(payload: TaskPayload, leaves: list[Any]) -> tuple[Graph, Any]:
+def merge_tasks(payload: Any, leaves: list[Any]) -> tuple[Graph, Any]:
     """Return the tasks that merge some results, and the key of the last."""
     level, name, tasks = leaves, task_name("merge"), Graph()
     while len(level) > 1:
         runs = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
         level = [(name, len(tasks) + i) for i in range(len(runs))]
-        tasks |= {key: Task(key, _merge, payload.argument, *map(TaskRef, run)) for key, run in zip(level, runs)}
+        tasks |= {key: Task(key, _merge, payload, *map(TaskRef, run)) for key, run in zip(level, runs)}
     return tasks, level[0]
 
 
@@ -96,11 +64,11 @@ def references(part: Part) -> Iterator[Computed]:
 
 
 def _merge(payload: TaskPayload, *results: Any) -> Any:
-    return merge_tree(payload.opened().merge, results)
+    return merge_tree(payload.merge, results)
 
 
 def _on_kept(payload: TaskPayload, kept: Any) -> Any:
-    return payload.opened().function(kept)
+    return payload.function(kept)
 
 
 class _OnParts:
@@ -116,6 +84,6 @@ class _OnParts:
         def fill(value: Any) -> Any:
             return next(values) if isinstance(value, Computed) else value
 
-        return payload.opened().function(
+        return payload.function(
             [Part(*part[:2], fill(part.payload), {k: fill(v) for k, v in part.extras.items()}) for part in self._parts]
         )
