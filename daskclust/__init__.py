@@ -24,6 +24,7 @@ _HOMES = ESTIMATORS | {
     "ClusteringWarning": "_core.errors",
     "DataError": "_core.errors",
     "Dataset": "_execution.dataset",
+    "Estimator": "_estimators.base",
     "exemplars": "_estimators.labelling",
     "load": "_estimators.persistence",
     "local_cluster": "_execution.cluster",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from ._core.errors import DataError as DataError
     from ._core.journal import CheckpointError as CheckpointError
     from ._estimators.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from ._estimators.base import Estimator as Estimator
     from ._estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from ._estimators.kmeans import KMeans as KMeans
     from ._estimators.kmeans import SampledKMeans as SampledKMeans
@@ -61,14 +63,14 @@ if TYPE_CHECKING:
     from .selection import Selection as Selection
     from .selection import select_k as select_k
     from .selection import select_mixture as select_mixture
+else:  # A type checker would take any misspelt name for one that this finds.
 
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return importlib.import_module(f".{name}", __name__)
-    if name in _HOMES:
-        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return importlib.import_module(f".{name}", __name__)
+        if name in _HOMES:
+            return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -196,6 +196,28 @@ def test_save_and_pickle_hold_the_model_alone(model, tmp_path, client):
         np.testing.assert_array_equal(copy.predict(X), labels)
 
 
+def test_changing_a_parameter_after_fit_changes_no_result(model, tmp_path):
+    def results():
+        methods = [name for name in ("predict", "transform", "predict_proba", "score") if hasattr(model, name)]
+        outputs = [model.labels_, getattr(model, "covariances_", 0), dc.exemplars(model, X).row]
+        return list(map(np.asarray, [*outputs, *(getattr(model, name)(X[:99]) for name in methods)]))
+
+    model.set_params(scale="standard").fit(da.from_array(X))
+    fitted_with, before = model.get_params(), results()
+    others = {"metric": "cosine", "m": 9, "covariance_type": "tied", "scale": None, "n_clusters": 2, "n_components": 2}
+    model.set_params(**{name: value for name, value in others.items() if name in fitted_with})
+    np.testing.assert_equal(results(), before)
+    model.save(tmp_path / "model")
+    assert dc.load(tmp_path / "model").get_params() == fitted_with
+
+
+def test_an_estimator_that_the_first_release_pickled(model):
+    state = {name: value for name, value in model.fit(X[:500]).__getstate__().items() if name != "model_"}
+    old = object.__new__(type(model))
+    old.__setstate__(state)
+    np.testing.assert_array_equal(old.predict(X[:500]), model.labels_)
+
+
 def test_in_a_pipeline(model):
     assert adjusted_rand_score(TRUTH, make_pipeline(StandardScaler(), model).fit(X).predict(X)) > 0.99
 

@@ -1,28 +1,60 @@
 """`AgglomerativeClustering`."""
 
 import copy
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._core.jobs import Job
+from .._core.metric import MetricName
 from .._core.statistic import Algorithm
 from .._io.source import Source
-from .._kernels.linkage import LINKAGES
+from .._kernels.jit import Array
 from .._methods.hierarchy import fit as agglomerative
 from .._methods.hierarchy.fit import EUCLIDEAN_ONLY, Tree
 from .._methods.kmeans import fit as kmeans
-from .._statistics.assignment import NearestRule, Within
+from .._statistics.assignment import NearestRule, Rule, Within
 from .._statistics.moments import ClusterMoments
-from . import parameters
-from .base import Clusterer, Fitted
-from .relational import checked_distance, related_rows
+from .._transforms.scaling import Scale
+from . import applying, parameters
+from .base import Clusterer
+from .fitted import fitted_model
+from .kmeans import InertiaResults
+from .parameters import Seed
+from .relational import related_rows
 from .run import Run
+
+Linkage = Literal["ward", "single", "complete", "average", "weighted", "centroid", "median"]
+Summary = Literal["microclusters", "sample"]
 
 _EXACT_BY_DEFAULT, _DEFAULT_SIZE = 10_000, 1024
 _MOST_LEAVES, _MOST_WARD_LEAVES = 32_768, 131_072
 
 
-class AgglomerativeClustering(Clusterer):
+@dataclass(frozen=True, eq=False)
+class TreeResults(InertiaResults):
+    anchors: Array
+    leaf_means: Array
+    leaf_sizes: Array
+    leaf_scatter: Array
+    linkage_matrix: Array
+    leaf_labels: Array
+    n_clusters: int
+    n_leaves: int
+
+    @classmethod
+    def of_cut(cls, tree: Tree, n_clusters: int | None, threshold: float | None) -> Self:
+        groups = agglomerative.cut(tree.matrix, n_clusters, threshold)
+        clusters = tree.leaves.grouped(groups)
+        order = kmeans.order_of(clusters.means) if clusters.means.size else np.arange(len(clusters.sizes))
+        means, sizes, _ = clusters.take(order)
+        leaves = tree.anchors, *tree.leaves, tree.matrix, np.argsort(order).astype(np.int32)[groups]
+        return cls(sizes, 1, True, means, clusters.within, *leaves, len(order), len(groups))
+
+
+@dataclass(repr=False, eq=False)
+class AgglomerativeClustering(Clusterer[TreeResults]):
     """Hierarchical clustering of a summary of the rows. Data no larger than the summary gets the exact tree.
 
     Parameters
@@ -60,34 +92,24 @@ class AgglomerativeClustering(Clusterer):
     ([0, 0, 0, 1], [0, 0, 1, 2])
     """
 
+    n_clusters: int | None = 2
+    _: KW_ONLY
+    distance_threshold: float | None = None
+    linkage: Linkage = "ward"
+    metric: MetricName = "euclidean"
+    p: float = 2
+    summary: Summary = "microclusters"
+    summary_size: int | None = None
+    scale: Scale | None = None
+    random_state: Seed = None
+    inertia_: float = field(init=False)
+    linkage_matrix_: Array = field(init=False)
+    leaf_sizes_: Array = field(init=False)
+    leaf_labels_: Array = field(init=False)
+    n_clusters_: int = field(init=False)
+    n_leaves_: int = field(init=False)
+    _results = TreeResults
     _uses_coreset = False  # A sweep builds a single tree.
-
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        *,
-        distance_threshold: float | None = None,
-        linkage: str = "ward",
-        metric: str = "euclidean",
-        p: float = 2,
-        summary: str = "microclusters",
-        summary_size: int | None = None,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.distance_threshold = distance_threshold
-        self.linkage = linkage
-        self.metric = metric
-        self.p = p
-        self.summary = summary
-        self.summary_size = summary_size
-        self.scale = scale
-        self.random_state = random_state
-
-    @property
-    def _k(self) -> int:
-        return self.n_clusters or 1
 
     def _check_count(self) -> None:
         if (self.n_clusters is None) == (self.distance_threshold is None):
@@ -98,16 +120,16 @@ class AgglomerativeClustering(Clusterer):
             super()._check_count()
 
     def _check(self, n_features: int) -> None:
-        checked_distance(self.metric, self.p)
-        parameters.choice("linkage", self.linkage, LINKAGES)
-        parameters.choice("summary", self.summary, ("microclusters", "sample"))
+        has_features = self._metric.has_features
+        parameters.choice("linkage", self.linkage, Linkage)
+        parameters.choice("summary", self.summary, Summary)
         if self.linkage in EUCLIDEAN_ONLY and self.metric != "euclidean":
             raise ValueError(
                 f"{self.linkage.capitalize()} linkage is defined by means, so it needs metric 'euclidean', not "
                 f"{self.metric!r}. Average, complete, single and weighted linkage take any metric."
             )
-        size = n_features if self.metric == "precomputed" else self._size
-        parameters.whole("summary_size", size, 1 if self.metric == "precomputed" else self._k)
+        size = self._size if has_features else n_features
+        parameters.whole("summary_size", size, self._k if has_features else 1)
         if size > (most := _MOST_WARD_LEAVES if self.linkage == "ward" else _MOST_LEAVES):
             raise ValueError(
                 f"A summary_size of {size:,} has {size * (size - 1) / 2**28:,.0f} GiB of pairwise distances, too much "
@@ -120,71 +142,49 @@ class AgglomerativeClustering(Clusterer):
         return default if self.summary_size is None else self.summary_size
 
     def _sample_size(self, n_features: int) -> int:
-        if self.metric == "precomputed":
+        if not self._metric.has_features:
             return 0
         return max(self._size * (1 if self.summary == "sample" else 8), 2 * _EXACT_BY_DEFAULT)
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
-        if self.metric == "precomputed":
-            tree = agglomerative.from_matrix((yield from related_rows(run, self.scale)), self.linkage)
-        else:
-            sample, size = run.sample, self._size
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[TreeResults]:
+        if self._metric.has_features:
+            sample, size, microclusters = run.sample, self._size, self.summary == "microclusters"
             if self.summary_size is None and sample.complete and len(sample.block) <= _EXACT_BY_DEFAULT:
                 size = _EXACT_BY_DEFAULT
-            microclusters = self.summary == "microclusters"
-            tree = yield from agglomerative.agglomerative(
-                sample, size, microclusters, self.linkage, self._distance, rng
-            )
-        names = "anchors_", "leaf_sizes_", "leaf_means_", "leaf_scatter_"
-        return (
-            dict(zip(names, (tree.anchors, tree.leaves.sizes, tree.leaves.means, tree.leaves.scatter)))
-            | {"linkage_matrix_": tree.matrix, "n_iter_": 1, "converged_": True}
-            | self._cut(tree)
-        )
-
-    def _cut(self, tree: Tree) -> Fitted:
-        leaves = tree.leaves
-        groups = agglomerative.cut(tree.matrix, self.n_clusters, self.distance_threshold)
-        centres = leaves.grouped(groups).means
-        order = kmeans.order_of(centres) if centres.shape[1] else np.arange(len(centres))
-        inertia = leaves.scatter.sum() + leaves.sizes @ np.square(leaves.means - centres[groups]).sum(axis=1)
-        return {
-            "leaf_labels_": np.argsort(order).astype(np.int32)[groups],
-            "scaled_centers_": centres[order],
-            "cluster_sizes_": np.bincount(groups, leaves.sizes)[order],
-            "inertia_": float(inertia),
-            "n_clusters_": len(centres),
-            "n_leaves_": len(groups),
-        }
+            tree = yield from agglomerative.agglomerative(sample, size, microclusters, self.linkage, self._metric, rng)
+        else:
+            tree = yield from Job(agglomerative.from_matrix, (yield from related_rows(run, self.scale)), self.linkage)
+        return TreeResults.of_cut(tree, self.n_clusters, self.distance_threshold)
 
     def cut(self, n_clusters: int | None = None, distance_threshold: float | None = None) -> Self:
         """Return a fitted copy that is cut elsewhere. No data is read."""
-        other = copy.copy(self._fitted()).set_params(n_clusters=n_clusters, distance_threshold=distance_threshold)
+        model, where = fitted_model(self), {"n_clusters": n_clusters, "distance_threshold": distance_threshold}
+        other, old = copy.copy(self).set_params(**where), model.results
         other._check_count()
-        if other._k > self.n_leaves_:
-            raise ValueError(f"n_clusters is {n_clusters}, but the tree has only {self.n_leaves_} leaves.")
-        leaves = ClusterMoments(self.leaf_means_, self.leaf_sizes_, self.leaf_scatter_)
-        for name, value in other._cut(Tree(self.anchors_, leaves, self.linkage_matrix_)).items():
-            setattr(other, name, value)
-        other.cluster_sizes_ = other.cluster_sizes_.astype(self.cluster_sizes_.dtype)
-        other.cluster_centers_ = self._space.backward(other.scaled_centers_).copy()
-        if "_labelled_leaves" in vars(self):
-            other._label(self._labelled_leaves)
+        if other._k > old.n_leaves:
+            raise ValueError(f"n_clusters is {n_clusters}, but the tree has only {old.n_leaves} leaves.")
+        tree = Tree(old.anchors, ClusterMoments(old.leaf_means, old.leaf_sizes, old.leaf_scatter), old.linkage_matrix)
+        results = TreeResults.of_cut(tree, n_clusters, distance_threshold)
+        results = results.completed(model.transform, is_weighted=old.cluster_sizes.dtype.kind == "f")
+        rule = NearestRule(old.anchors, model.metric, results.leaf_labels)
+        other._show(model, results=results, rule=rule, parameters=model.parameters | where)
+        if "_labelled" in vars(self):
+            is_lazy = isinstance(self._labelled, Source)
+            other._labelled = self._labelled if is_lazy else other._by_leaf(self._labelled_leaves)
         return other
 
-    @property
-    def _rule(self) -> NearestRule:
-        return NearestRule(self.anchors_, self._distance, self.leaf_labels_)
+    def _rule(self, results: TreeResults) -> Rule:
+        return NearestRule(results.anchors, self._metric, results.leaf_labels)
 
-    def _label_fitted_rows(self, run: Run) -> None:
-        self._label(self._nearest(run, NearestRule(self.anchors_, self._distance)) if run.source.eager else run.source)
+    def _label(self, run: Run) -> Any:
+        leaves = replace(self.model_, rule=NearestRule(self.model_.results.anchors, self.model_.metric))
+        return self._by_leaf(applying.labels_in_memory(leaves, run))
 
-    def _label(self, leaves: Any) -> None:
-        """Keep each row's leaf, or the lazy source, so that a cut needs no read."""
-        self._labelled = self._labelled_leaves = leaves
-        if not isinstance(leaves, Source):
-            labels = np.append(self.leaf_labels_, np.int32(-1))[np.asarray(leaves)]
-            self._labelled = labels if isinstance(leaves, np.ndarray) else leaves.copy(data=labels)
+    def _by_leaf(self, leaves: Any) -> Any:
+        """Label rows by their leaves, and keep those so that a cut needs no read."""
+        self._labelled_leaves = leaves
+        labels = np.append(self.leaf_labels_, np.int32(-1))[np.asarray(leaves)]
+        return labels if isinstance(leaves, np.ndarray) else leaves.copy(data=labels)
 
     def _fit_warning(self) -> str:
         if self.n_clusters_ < self._k:
@@ -193,8 +193,8 @@ class AgglomerativeClustering(Clusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the sum of squares of the rows about the means of the clusters that they are given."""
-        if self.metric == "precomputed":
+        model = fitted_model(self)
+        if not model.metric.has_features:
             raise ValueError("With metric 'precomputed' there are no means to score against.")
-        return -float(
-            self._read(X, Within(self._fitted()._rule, NearestRule(self.scaled_centers_)), sample_weight).cost
-        )
+        within = Within(model.rule, NearestRule(model.results.scaled_centers))
+        return -float(applying.read(model, X, within, sample_weight).cost)

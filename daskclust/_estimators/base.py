@@ -1,47 +1,69 @@
-"""What every estimator shares: fitting on any source, matching columns, lazy outputs and saving."""
+"""What every estimator shares: fitting on any source, the fitted model and its attributes, and saving."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, cast, get_args, overload
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
-from .._core.errors import DataError, warn
-from .._core.metric import Metric, metric_named
-from .._core.screening import Screening
-from .._core.statistic import Algorithm, R, Statistic, ask
+from .._core.errors import warn
+from .._core.metric import EUCLIDEAN, Metric
+from .._core.statistic import Algorithm
 from .._execution.dataset import source_of
-from .._execution.lazy import map_rows
-from .._execution.rowmap import RowMap
-from .._io.source import Source
+from .._io.source import Features, Source
 from .._kernels.jit import Array
-from .._statistics.assignment import NearestRule
+from .._statistics.assignment import NearestRule, Rule
 from .._transforms.chain import Transform
-from .._transforms.scaling import Scaling
-from . import parameters, persistence
+from .._transforms.scaling import Scale, Scaling
+from . import applying, parameters, persistence
+from .fitted import FittedModel, R, fitted_model
+from .parameters import Seed, named
 from .run import Run, start_run
+from .sklearn_bases import BaseEstimator, ClusterMixin
+
+if TYPE_CHECKING:
+    import dask.array
 
 MOST_CLUSTERS = 1 << 20
-Fitted = dict[str, Any]
 
 
-class Model(BaseEstimator, ABC):
-    """A subclass checks its parameters, and supplies an algorithm that returns its fitted attributes."""
+class PerRow(Protocol):
+    """A method with an output for each row. What kind of array that is depends on the input."""
 
-    scale: str | None
-    random_state: Any
+    @overload
+    def __call__(self, X: Array | list[Any]) -> Array: ...
+    @overload
+    def __call__(self, X: str | os.PathLike[str]) -> "dask.array.Array": ...
+    @overload
+    def __call__(self, X: object) -> Any: ...
+
+
+def per_row(method: Callable[[Any, Any], Any]) -> PerRow:
+    return cast(PerRow, method)
+
+
+class Estimator(BaseEstimator, ABC, Generic[R]):
+    """What all of daskclust's estimators have in common."""
+
+    scale: Scale | None
+    random_state: Seed
+    model_: FittedModel[R]
     cluster_centers_: Array
-    scaled_centers_: Array
-    _count = "n_clusters"  # the parameter that a sweep varies
-    _uses_coreset = True  # whether the default fit draws a sensitivity sample
+    cluster_sizes_: Array
+    n_iter_: int
+    converged_: bool
+    n_passes_: int
+    n_rows_skipped_: int
+    seed_: int
+    n_features_in_: int
+    feature_names_in_: Array
 
-    @property
-    def _depends_on_units(self) -> bool:
-        return self._distance.has_features
+    # A subclass is a dataclass of its parameters. It has these, and may override what follows them.
+
+    _results: ClassVar[type]
 
     @abstractmethod
     def _check(self, n_features: int) -> None:
@@ -52,28 +74,46 @@ class Model(BaseEstimator, ABC):
         """Return how many rows the first read should draw, or 0 if none are needed."""
 
     @abstractmethod
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
-        """Fit in scaled units. The result has at least `scaled_centers_` and `cluster_sizes_`."""
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[R]:
+        """Fit in transformed units."""
+
+    @abstractmethod
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Judge the model on `X` by its own objective, in scaled units. Higher is better."""
+
+    _count: ClassVar[str] = "n_clusters"  # the parameter that a sweep varies
+
+    @property
+    def _uses_coreset(self) -> bool:
+        """Whether a sweep should draw one coreset for all its candidates."""
+        return True
+
+    @property
+    def _metric(self) -> Metric:
+        return parameters.metric(self.metric, getattr(self, "p", 2)) if hasattr(self, "metric") else EUCLIDEAN
+
+    @property
+    def _depends_on_units(self) -> bool:
+        return self._metric.has_features
+
+    def _rule(self, results: Any) -> Rule:
+        return NearestRule(results.scaled_centers, self._metric)
+
+    def _row_metadata(self) -> dict[str, Any]:
+        """Return values for each row that the algorithm needs beside the features."""
+        return {}
+
+    def _fit_warning(self) -> str:
+        return self.model_.results.warning
+
+    def _check_count(self) -> None:
+        parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
+
+    # Fitting
 
     @property
     def _k(self) -> int:
-        return int(getattr(self, self._count))
-
-    @property
-    def _distance(self) -> Metric:
-        return metric_named(getattr(self, "metric", "euclidean"), getattr(self, "p", 2))
-
-    @property
-    def _space(self) -> Transform:
-        return Transform.of(
-            None if self.scale_offset_ is None else Scaling(self.scale_offset_, self.scale_factor_),
-            self._distance.normalizes,
-        )
-
-    @property
-    def _rule(self) -> Any:
-        """What labels scaled rows on the workers."""
-        return NearestRule(self.scaled_centers_, self._distance)
+        return int(getattr(self, self._count) or 1)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: Any = None) -> Self:
         """Fit the model.
@@ -89,169 +129,87 @@ class Model(BaseEstimator, ABC):
         checkpoint
             A folder, URL or fsspec mapper for the result of each pass. The same call, made again, resumes from there.
         """
-        self._fit(source_of(X, carry=named(sample_weight)), sample_weight, checkpoint)
+        fit_on(self, source_of(X, carry=named(sample_weight)), sample_weight, checkpoint)
         return self
 
-    def _fit(self, source: Source, weights: Any = None, checkpoint: Any = None) -> Run:
-        self._validate(source)
-        with self._start(
-            source, weights, checkpoint, self._k, self._checkpoint_key(), extras=self._row_metadata()
-        ) as run:
-            if (size := self._sample_size(source.features.count)) or self.scale:
-                run.look(size, self.scale)
-            fitted = run.solve(self._algorithm(run, run.rng(1)))
-            self._store_fit(fitted, run)
-            self._finish(run)
-        return run
-
-    def _validate(self, source: Source) -> None:
-        self._check_count()
-        parameters.choice("scale", self.scale, (None, "standard", "minmax"))
-        self._check(source.features.count)
-
-    def _check_count(self) -> None:
-        parameters.whole(self._count, getattr(self, self._count), most=MOST_CLUSTERS)
-
-    def _row_metadata(self) -> dict[str, Any]:
-        """Return values for each row that the algorithm needs beside the features."""
-        return {}
-
     def _checkpoint_key(self) -> Any:
-        settings = self.get_params() | {"random_state": None}
-        return [type(self).__name__, {name: persistence.plain(value) for name, value in settings.items()}]
+        return [type(self).__name__, parameters.storable(self.get_params() | {"random_state": None})]
 
-    def _start(
-        self, source: Source, weights: Any, checkpoint: Any, fewest: int, question: Any, **more: Any
-    ) -> AbstractContextManager[Run]:
-        transform = Transform.of(None, self._distance.normalizes)
-        return start_run(
-            source,
-            transform=transform,
-            fewest=fewest,
-            weights=weights,
-            random_state=self.random_state,
-            checkpoint=checkpoint,
-            question=question,
-            **more,
+    def _start(self, source: Source, key: Any, **options: Any) -> AbstractContextManager[Run]:
+        transform = Transform.of(None, self._metric.normalizes)
+        return start_run(source, transform, fewest=self._k, random_state=self.random_state, key=key, **options)
+
+    def _store_fit(self, results: Any, run: Run) -> None:
+        results, driver = results.completed(run.transform, run.is_weighted), run.driver
+        self._build(
+            results, run.source.features, run.transform.scaling, driver.n_passes, driver.census.skipped, run.seed
         )
 
-    def _store_fit(self, fitted: Fitted, run: Run) -> None:
+    def _restore(self, attributes: dict[str, Any]) -> None:
+        """Take the fit that some `FittedModel.attributes` describe."""
+        found = {name.removesuffix("_"): value for name, value in attributes.items()}
+        results = self._results(**{each.name: attributes[f"{each.name}_"] for each in fields(self._results)})
+        names, columns = (tuple(found.get(name, ())) or None for name in ("feature_names_in", "columns_in"))
+        scaling = None if found["scale_offset"] is None else Scaling(found["scale_offset"], found["scale_factor"])
+        features = Features(found["n_features_in"], None, names, columns)
+        self._build(results, features, scaling, found["n_passes"], found["n_rows_skipped"], found["seed"])
+
+    def _build(self, results: Any, features: Features, scaling: Scaling | None, *counts: int) -> None:
+        settings, metric = parameters.storable(self.get_params()), self._metric
+        if np.ndim(settings.get("init", "")) == 1:  # Starting labels belong to the training rows.
+            settings["init"] = "auto"
+        transform, rule = Transform.of(scaling, metric.normalizes), self._rule(results)
         for name in [name for name in vars(self) if name.endswith("_") or name.startswith("_labelled")]:
             delattr(self, name)
-        self._set_fitted(fitted, run)
-        features = run.source.features
-        scaling: Any = run.transform.scaling
-        self.scale_offset_, self.scale_factor_ = scaling and scaling.offset, scaling and scaling.factor
-        self.n_passes_, self.n_rows_skipped_ = run.driver.n_passes, run.driver.census.skipped
-        self.seed_, self.n_features_in_ = run.seed, features.count
-        if features.names is not None and features.columns is not None:
-            self.feature_names_in_, self.columns_in_ = np.array(features.names, object), list(features.columns)
+        self._show(FittedModel(type(self).__name__, settings, features, transform, metric, rule, results, *counts))
 
-    def _set_fitted(self, fitted: Fitted, run: Run) -> None:
-        """Set an algorithm's results, with centres in the data's units, and whole sizes unless rows have weights."""
-        self.cluster_centers_ = run.transform.backward(fitted["scaled_centers_"]).copy()
-        for name, value in fitted.items():
-            setattr(self, name, value)
-        sizes = fitted["cluster_sizes_"]
-        self.cluster_sizes_ = sizes.copy() if run.is_weighted else np.rint(sizes).astype(np.int64)
+    def _show(self, model: FittedModel[Any], **changes: Any) -> None:
+        self.model_ = replace(model, **changes)
+        vars(self).update(self.model_.attributes)
 
     def _finish(self, run: Run) -> None:
         """Label the rows if they are in memory, and give the warnings."""
-        self._label_fitted_rows(run)
+        self._labelled: Any = self._label(run) if run.source.eager else run.source
         if skipped := run.driver.skipped():
             warn(f"{skipped} Such rows are labelled -1.")
         if self._depends_on_units and (dominance := run.dominance()):
             warn(dominance)
-        if concern := self._fit_warning():
-            warn(concern)
+        if trouble := self._fit_warning():
+            warn(trouble)
 
-    def _label_fitted_rows(self, run: Run) -> None:
-        self._labelled: Any = self._nearest(run, self._rule) if run.source.eager else run.source
+    def _label(self, run: Run) -> Any:
+        return applying.labels_in_memory(self.model_, run)
 
-    def _nearest(self, run: Run, rule: Any) -> Any:
-        """Label rows in memory, from the last pass if that found their nearest anchors already."""
-        source, noted = run.source, run.last_labels(rule)
-        if noted is None:
-            return map_rows(source, self._row_map(source, "cluster", rule.labels, np.int32))
-        return source.wrap(noted, "cluster")
-
-    def _fit_warning(self) -> str:
-        """Say what is doubtful about the fitted model, or nothing."""
-        found, k = np.count_nonzero(self.cluster_sizes_), len(self.cluster_sizes_)
-        if found == k:
-            return ""
-        return f"Only {found} of the {k} clusters have rows. The data may have only {found} distinct rows."
+    # Using the fit
 
     @property
     def labels_(self) -> Any:
         """The cluster of each fitted row, or -1 where it was skipped. Lazy, unless the data was in memory."""
         if "_labelled" not in vars(self):
             raise AttributeError("labels_ exists only after fit, and is not saved or pickled. Call predict(X).")
-        if isinstance(self._labelled, Source):
-            self._labelled = self._map(self._labelled, self._label_map)
-        return self._labelled
+        return applying.labels(self.model_, self._labelled) if isinstance(self._labelled, Source) else self._labelled
 
+    @per_row
     def predict(self, X: Any) -> Any:
         """Return the cluster of each row, or -1 where a feature is missing."""
-        return self._map(self._matched(X), self._label_map)
+        model = fitted_model(self)
+        return applying.labels(model, applying.open_for(model, X))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: Any = None) -> Any:
         """Fit, and return `labels_`."""
         return self.fit(X, y, sample_weight, checkpoint).labels_
 
-    @abstractmethod
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Judge the model on `X` by its own objective, in scaled units. Higher is better."""
-
     def save(self, path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> None:
         """Write the model to one small file, which `daskclust.load` reads."""
-        persistence.save(self._fitted(), path, storage_options)
-
-    def _fitted(self) -> Self:
-        check_is_fitted(self, "cluster_centers_")
-        return self
-
-    def _matched(self, X: Any, carry: Sequence[str] = ()) -> Source:
-        """Open `X` with the model's features, by name where both have names."""
-        source = source_of(X, wanted=getattr(self._fitted(), "columns_in_", None), carry=carry)
-        if source.features.count != self.n_features_in_:
-            raise DataError(
-                f"X has {source.features.count} features, "
-                f"but {type(self).__name__} is expecting {self.n_features_in_} features as input."
-            )
-        return source
-
-    def _read(self, X: Any, statistic: Statistic[R], weights: Any = None) -> Any:
-        """Return a statistic of `X` in the model's scaled units."""
-        source = self._matched(X, named(weights))
-        with start_run(source, transform=self._space, weights=weights, keep=False) as run:
-            return run.solve(ask(statistic))
-
-    def _row_map(
-        self,
-        source: Source,
-        name: str,
-        function: Callable[[Array], Array],
-        dtype: Any = None,
-        width: int | None = None,
-    ) -> RowMap:
-        screening = Screening(source.features.names, self._space.normalizes)
-        return RowMap(name, function, np.dtype(dtype or source.features.dtype), width, self._space, screening)
-
-    def _label_map(self, source: Source) -> RowMap:
-        return self._row_map(source, "cluster", self._rule.labels, np.int32)
-
-    def _map(self, source: Source, make: Callable[[Source], RowMap]) -> Any:
-        return map_rows(source, make(source))
-
-    def _output(self, X: Any, name: str, method: str, wide: bool = False) -> Any:
-        """Return a method of the rule for each row: one value, or one for each cluster."""
-        source = self._matched(X)
-        width = len(self.cluster_centers_) if wide else None
-        return map_rows(source, self._row_map(source, name, getattr(self._rule, method), width=width))
+        persistence.save(self, path, storage_options)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if not name.startswith("_labelled")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "cluster_centers_" in state and "model_" not in state:  # It was pickled by 0.1.0.
+            self._restore(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -260,12 +218,26 @@ class Model(BaseEstimator, ABC):
         return tags
 
 
-class Clusterer(ClusterMixin, Model):
-    """A model that scikit-learn counts as a clusterer, which its own mixtures are not."""
+class Clusterer(ClusterMixin, Estimator[R]):
+    """An estimator that scikit-learn counts as a clusterer, which its own mixtures are not."""
 
-    fit_predict = Model.fit_predict
+    if not TYPE_CHECKING:
+        fit_predict = Estimator.fit_predict
 
 
-def named(*values: Any) -> list[str]:
-    """Return those of the weights, labels or classes that are given as the name of a column."""
-    return list(dict.fromkeys(value for value in values if isinstance(value, str)))
+def check_parameters(estimator: Estimator[Any], source: Source) -> None:
+    estimator._check_count()
+    parameters.choice("scale", estimator.scale, (None, *get_args(Scale)))
+    estimator._check(source.features.count)
+
+
+def fit_on(estimator: Estimator[Any], source: Source, weights: Any, checkpoint: Any) -> Run:
+    """Fit an estimator, and return the run that did it."""
+    check_parameters(estimator, source)
+    options = {"weights": weights, "checkpoint": checkpoint, "extras": estimator._row_metadata()}
+    with estimator._start(source, estimator._checkpoint_key(), **options) as run:
+        if (size := estimator._sample_size(source.features.count)) or estimator.scale:
+            run.take_survey(size, estimator.scale)
+        estimator._store_fit(run.solve(estimator._algorithm(run, run.rng(1))), run)
+        estimator._finish(run)
+    return run

@@ -1,5 +1,6 @@
 """`FuzzyCMeans`."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,25 @@ import numpy as np
 from .._core.statistic import Algorithm
 from .._methods import fuzzy
 from .._methods.kmeans import fit as kmeans
+from .._statistics.assignment import Rule
 from .._statistics.soft import Expect, FuzzyRule
-from . import parameters
-from .base import Clusterer, Fitted
-from .kmeans import check_iteration, given_centres
+from .._transforms.scaling import Scale
+from . import applying, parameters
+from .base import Clusterer, per_row
+from .fitted import CentreResults, fitted_model
+from .kmeans import Points, Start, check_iteration, given_centres
+from .parameters import Seed
 from .run import Run
 
 
-class FuzzyCMeans(Clusterer):
+@dataclass(frozen=True, eq=False)
+class FuzzyResults(CentreResults):
+    objective: float
+    centers_merged: bool
+
+
+@dataclass(repr=False, eq=False)
+class FuzzyCMeans(Clusterer[FuzzyResults]):
     """Fuzzy c-means: minimises the sum over rows and centres of u^m x squared distance.
 
     Parameters
@@ -34,24 +46,17 @@ class FuzzyCMeans(Clusterer):
         That sum for the returned centres, on all rows, in scaled units.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        m: float = 2.0,
-        init: Any = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-5,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.m = m
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.scale = scale
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    m: float = 2.0
+    init: Start | Points = "auto"
+    max_iter: int = 300
+    tol: float = 1e-5
+    scale: Scale | None = None
+    random_state: Seed = None
+    objective_: float = field(init=False)
+    centers_merged_: bool = field(init=False)
+    _results = FuzzyResults
 
     def _check(self, n_features: int) -> None:
         parameters.number("m", self.m, 1, exclusive=True)
@@ -60,19 +65,14 @@ class FuzzyCMeans(Clusterer):
     def _sample_size(self, n_features: int) -> int:
         return kmeans.sample_size(self._k, n_features) if isinstance(self.init, str) else 0
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[FuzzyResults]:
         if (start := given_centres(self, run)) is not None:
             fit = yield from fuzzy.c_means(start, self.m, self.max_iter, self.tol)
         else:
-            fit = yield from fuzzy.fuzzy(run.sample, self._k, self.m, self.init, self.max_iter, self.tol, rng)
-        return {
-            "scaled_centers_": fit.centres,
-            "cluster_sizes_": fit.sums.sizes,
-            "objective_": fit.objective,
-            "centers_merged_": fuzzy.have_merged(fit),
-            "n_iter_": fit.n_iter,
-            "converged_": fit.converged,
-        }
+            fit = yield from fuzzy.fuzzy(run.sample, self._k, self.m, str(self.init), self.max_iter, self.tol, rng)
+        return FuzzyResults(
+            fit.sums.sizes, fit.n_iter, fit.converged, fit.centres, fit.objective, fuzzy.have_merged(fit)
+        )
 
     def _fit_warning(self) -> str:
         if not self.centers_merged_:
@@ -82,14 +82,15 @@ class FuzzyCMeans(Clusterer):
             f"{self._k} apart. Use a lower m, such as {1 + (self.m - 1) / 4:.3g}, or fewer clusters."
         )
 
-    @property
-    def _rule(self) -> FuzzyRule:
-        return FuzzyRule(self.scaled_centers_, self.m)
+    def _rule(self, results: FuzzyResults) -> Rule:
+        return FuzzyRule(results.scaled_centers, self.m)
 
+    @per_row
     def predict_proba(self, X: Any) -> Any:
         """Return each row's membership of each cluster."""
-        return self._output(X, "membership", "memberships", wide=True)
+        return applying.output(fitted_model(self), X, "membership", "memberships")
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the objective on `X`."""
-        return -float(self._read(X, Expect(self._fitted()._rule, 0), sample_weight).score)
+        model: Any = fitted_model(self)
+        return -float(applying.read(model, X, Expect(model.rule), sample_weight).score)

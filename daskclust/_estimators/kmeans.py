@@ -1,68 +1,84 @@
 """`KMeans` and `SampledKMeans`."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
 
+from .._core.metric import Metric
 from .._core.statistic import Algorithm
 from .._kernels.jit import Array
 from .._methods.kmeans import fit as kmeans
 from .._methods.kmeans.lloyd import CentreFit, lloyd
-from .._statistics.assignment import Assign, Clusters
-from . import parameters
-from .base import Clusterer, Fitted
+from .._statistics.assignment import Assign
+from .._transforms.scaling import Scale
+from . import applying, parameters
+from .base import Clusterer, per_row
+from .fitted import CentreResults, fitted_model
+from .parameters import Seed
 from .run import Run
+from .sklearn_bases import TransformerMixin
+
+Start = Literal["auto", "k-means++", "random"]
+KMeansStart = Literal[Start, "k-means||"]
+KMeansMetric = Literal["euclidean", "cosine"]
+Sampling = Literal["sensitivity", "uniform"]
+Points = Array | list[Any]
 
 
-class CentreModel(TransformerMixin, Clusterer):
-    """A model whose rows belong to their nearest centre."""
+@dataclass(frozen=True, eq=False)
+class InertiaResults(CentreResults):
+    inertia: float
 
+    @classmethod
+    def of(cls, fit: CentreFit, metric: Metric, *others: Any) -> Self:
+        clusters = fit.clusters
+        return cls(clusters.sizes, fit.n_iter, fit.converged, clusters.centres, clusters.cost * metric.factor, *others)
+
+
+class CentreEstimator(TransformerMixin, Clusterer[InertiaResults]):
+    """An estimator whose rows belong to their nearest centre."""
+
+    inertia_: float
+    _results: ClassVar[type] = InertiaResults
+
+    def _sample_size(self, n_features: int) -> int:
+        return kmeans.sample_size(self._k, n_features)
+
+    @per_row
     def transform(self, X: Any) -> Any:
         """Return each row's distance to every centre, in scaled units."""
-        return self._output(X, "distance", "distances", wide=True)
+        return applying.output(fitted_model(self), X, "distance", "distances")
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns of `transform`."""
-        k = len(self._fitted().cluster_centers_)
-        return np.array([f"{type(self).__name__.lower()}{j}" for j in range(k)], object)
+        return np.array([f"{type(self).__name__.lower()}{j}" for j in range(fitted_model(self).n_clusters)], object)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia on `X`, so that higher is better."""
-        assign = Assign(self._fitted()._rule)
-        return -self._cost(self._read(X, assign, sample_weight))
-
-    def _cost(self, clusters: Clusters) -> float:
-        return clusters.cost * self._distance.factor
-
-    def _attributes(self, fit: CentreFit) -> Fitted:
-        return {
-            "scaled_centers_": fit.clusters.centres,
-            "cluster_sizes_": fit.clusters.sizes,
-            "inertia_": self._cost(fit.clusters),
-            "n_iter_": fit.n_iter,
-            "converged_": fit.converged,
-        }
+        model: Any = fitted_model(self)
+        return -float(applying.read(model, X, Assign(model.rule), sample_weight).cost * model.metric.factor)
 
 
-def check_iteration(model: Any, n_features: int, methods: tuple[str, ...] = ("auto", "k-means++", "random")) -> None:
+def check_iteration(estimator: Any, n_features: int, starts: Any = Start) -> None:
     """Check `init`, `max_iter` and `tol`."""
-    if isinstance(model.init, str):
-        parameters.choice("init", model.init, methods)
+    if isinstance(estimator.init, str):
+        parameters.choice("init", estimator.init, starts)
     else:
-        parameters.centres(model.init, model._k, n_features)
-    parameters.whole("max_iter", model.max_iter)
-    parameters.number("tol", model.tol)
+        parameters.centres(estimator.init, estimator._k, n_features)
+    parameters.whole("max_iter", estimator.max_iter)
+    parameters.number("tol", estimator.tol)
 
 
-def given_centres(model: Any, run: Run) -> Array | None:
-    """Return an `init` array in scaled units, or None if `init` names a method."""
-    if isinstance(model.init, str):
+def given_centres(estimator: Any, run: Run) -> Array | None:
+    """Return an `init` array in transformed units, or None if `init` names a method."""
+    if isinstance(estimator.init, str):
         return None
-    return run.transform.forward(parameters.centres(model.init, model._k, run.source.features.count))
+    return run.transform.forward(parameters.centres(estimator.init, estimator._k, run.source.features.count))
 
 
-class KMeans(CentreModel):
+@dataclass(repr=False, eq=False)
+class KMeans(CentreEstimator):
     """k-means, solved on a sample and finished by exact passes over all rows.
 
     Parameters
@@ -103,58 +119,39 @@ class KMeans(CentreModel):
     ([[0.0, 1.0], [9.0, 10.0]], 4.0)
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "auto",
-        n_init: int | str = 1,
-        max_iter: int = 300,
-        tol: float = 2e-4,
-        metric: str = "euclidean",
-        oversampling_factor: float = 2.0,
-        init_rounds: int = 5,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.metric = metric
-        self.oversampling_factor = oversampling_factor
-        self.init_rounds = init_rounds
-        self.scale = scale
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: KMeansStart | Points = "auto"
+    n_init: int | Literal["auto"] = 1
+    max_iter: int = 300
+    tol: float = 2e-4
+    metric: KMeansMetric = "euclidean"
+    oversampling_factor: float = 2.0
+    init_rounds: int = 5
+    scale: Scale | None = None
+    random_state: Seed = None
 
     def _check(self, n_features: int) -> None:
-        check_iteration(self, n_features, ("auto", "k-means||", "k-means++", "random"))
-        parameters.choice("metric", self.metric, ("euclidean", "cosine"))
+        check_iteration(self, n_features, KMeansStart)
+        parameters.choice("metric", self.metric, KMeansMetric)
         parameters.whole("n_init", 1 if self.n_init == "auto" else self.n_init)
         parameters.number("oversampling_factor", self.oversampling_factor, exclusive=True)
         parameters.whole("init_rounds", self.init_rounds)
 
     def _sample_size(self, n_features: int) -> int:
-        return kmeans.sample_size(self._k, n_features) if isinstance(self.init, str) else 0
+        return super()._sample_size(n_features) if isinstance(self.init, str) else 0
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[InertiaResults]:
+        normalize, n_init = self._metric.normalizes, 1 if self.n_init == "auto" else self.n_init
         if (start := given_centres(self, run)) is not None:
-            return self._attributes((yield from lloyd(start, self.max_iter, self.tol, run.transform.normalizes)))
-        n_init = 1 if self.n_init == "auto" else int(self.n_init)
-        options = kmeans.Options(
-            self._k,
-            run.transform.normalizes,
-            self.init,
-            self.max_iter,
-            self.tol,
-            self.oversampling_factor,
-            self.init_rounds,
-        )
-        return self._attributes((yield from kmeans.kmeans(run.sample, options, n_init, rng)))
+            return InertiaResults.of((yield from lloyd(start, self.max_iter, self.tol, normalize)), self._metric)
+        seeding = self.oversampling_factor, self.init_rounds
+        options = kmeans.Options(self._k, normalize, str(self.init), self.max_iter, self.tol, *seeding)
+        return InertiaResults.of((yield from kmeans.kmeans(run.sample, options, n_init, rng)), self._metric)
 
 
-class SampledKMeans(CentreModel):
+@dataclass(repr=False, eq=False)
+class SampledKMeans(CentreEstimator):
     """k-means on a sample alone. One more read assigns all rows, for `inertia_` and `cluster_sizes_`.
 
     Parameters
@@ -167,38 +164,27 @@ class SampledKMeans(CentreModel):
         `"sensitivity"` takes a second read to favour rare and far rows. `"uniform"` does not.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        sample_size: int | None = None,
-        sampling: str = "sensitivity",
-        metric: str = "euclidean",
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.sample_size = sample_size
-        self.sampling = sampling
-        self.metric = metric
-        self.scale = scale
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    sample_size: int | None = None
+    sampling: Sampling = "sensitivity"
+    metric: KMeansMetric = "euclidean"
+    scale: Scale | None = None
+    random_state: Seed = None
 
     def _check(self, n_features: int) -> None:
-        parameters.choice("metric", self.metric, ("euclidean", "cosine"))
-        parameters.choice("sampling", self.sampling, ("sensitivity", "uniform"))
+        parameters.choice("metric", self.metric, KMeansMetric)
+        parameters.choice("sampling", self.sampling, Sampling)
         if self.sample_size is not None:
             parameters.whole("sample_size", self.sample_size, self._k)
 
     @property
-    def _uses_coreset(self) -> bool:  # type: ignore[override]
+    def _uses_coreset(self) -> bool:
         return self.sampling == "sensitivity"
 
     def _sample_size(self, n_features: int) -> int:
-        return self.sample_size or kmeans.sample_size(self._k, n_features)
+        return self.sample_size or super()._sample_size(n_features)
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
-        fit = yield from kmeans.sampled_kmeans(
-            run.sample, self._k, run.transform.normalizes, self.sampling == "sensitivity", rng
-        )
-        return self._attributes(fit)
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[InertiaResults]:
+        fit = yield from kmeans.sampled_kmeans(run.sample, self._k, self._metric.normalizes, self._uses_coreset, rng)
+        return InertiaResults.of(fit, self._metric)

@@ -1,32 +1,37 @@
-"""Applying a fitted model to a dataset: writing its labels, and finding its most typical rows."""
+"""Labels beside the columns of a table: writing them all, and finding the most typical rows."""
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._core import archive
 from .._core.errors import DataError
 from .._core.statistic import ask
 from .._execution.dataset import Dataset, open, source_of
-from .._execution.writing import is_table, stage_labels
+from .._execution.writing import check_kept, is_table, stage_labels
 from .._io.location import Location
 from .._io.outputs.output import LabelsOutput, Output
 from .._io.outputs.sink import Kept
 from .._io.source import Source
 from .._statistics.assignment import Exemplars, NearestRule
-from . import parameters, persistence
-from .base import Model
+from .._statistics.soft import SoftRule
+from . import applying, parameters
+from .base import Estimator
+from .fitted import FittedModel, fitted_model
 from .run import start_run
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Keep = Sequence[str] | str | None
 _OWN_COLUMNS = ("file", "row", "cluster", "probability")
 
 
 def write_labels(
-    model: Model,
+    model: Estimator[Any],
     X: Any,
     path: str | os.PathLike[str],
     *,
-    keep: Sequence[str] | str | None = None,
+    keep: Keep = None,
     overwrite: bool = False,
     storage_options: dict[str, Any] | None = None,
     probability: bool = False,
@@ -48,41 +53,35 @@ def write_labels(
     probability
         Also write each row's highest probability or membership. A 2-D array then gives a Zarr group.
     """
-    target = Location.of(path, storage_options)
+    target, fitted = Location.of(path, storage_options), fitted_model(model)
+    check_probability(model, probability)
     if storage_options and isinstance(X, str) and X.partition("://")[0] == str(path).partition("://")[0]:
         X = open(X, storage_options=storage_options)
-    source, kept = with_kept(model, X, keep)
+    source, kept = with_kept(fitted, X, keep)
     with LabelsOutput(target, source.origins, overwrite) as output:
-        stage(model, source, kept, output, probability)
+        stage(fitted, source, kept, output, probability)
         output.publish()
 
 
 def stage(
-    model: Model,
-    source: Source,
-    kept: Kept,
-    output: Output,
-    probability: bool,
-    resumable: bool = False,
+    model: FittedModel[Any], source: Source, kept: Kept, output: Output, probability: bool, resumable: bool = False
 ) -> Location:
-    columns = [model._label_map(source)]
-    check_probability(model, probability)
-    if probability:
-        columns.append(model._row_map(source, "probability", model._rule.top_probability, "float32"))
-    digest = archive.digest(persistence.state(model)["fitted"]) if resumable else None
-    return stage_labels(source, columns, kept, output, digest)
+    columns = [applying.label_map(model, source)]
+    if probability and isinstance(model.rule, SoftRule):
+        columns.append(applying.row_map(model, source, "probability", model.rule.top_probability, "float32"))
+    return stage_labels(source, columns, kept, output, model.digest if resumable else None)
 
 
-def check_probability(model: Model, wanted: bool) -> None:
-    if wanted and not hasattr(model, "predict_proba"):
-        raise ValueError(f"{type(model).__name__} has no probabilities to write. Use a mixture or fuzzy c-means.")
+def check_probability(estimator: Any, wanted: bool) -> None:
+    if wanted and not hasattr(estimator, "predict_proba"):
+        raise ValueError(f"{type(estimator).__name__} has no probabilities to write. Use a mixture or fuzzy c-means.")
 
 
-def _names(keep: Sequence[str] | str | None) -> list[str]:
+def _names(keep: Keep) -> list[str]:
     return [] if keep is None else list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
 
 
-def kept_columns(source: Any, keep: Sequence[str] | str | None) -> Kept:
+def kept_columns(source: Any, keep: Keep) -> Kept:
     """By default a table keeps its identifiers. One that has none gets a key to join on."""
     if not is_table(source):
         if _names(keep):
@@ -93,14 +92,14 @@ def kept_columns(source: Any, keep: Sequence[str] | str | None) -> Kept:
     return Kept([name for name in source.keys if name not in _OWN_COLUMNS], row_key=True)
 
 
-def with_kept(model: Model, X: Any, keep: Sequence[str] | str | None) -> tuple[Source, Kept]:
+def with_kept(model: FittedModel[Any], X: Any, keep: Keep) -> tuple[Source, Kept]:
     """Open `X` with the model's features, and the columns to keep beside them."""
-    dataset = Dataset(source_of(X, getattr(model._fitted(), "columns_in_", None), _names(keep)))
-    kept = kept_columns(dataset._source, keep)
-    return model._matched(dataset, kept.columns), kept
+    source = source_of(X, model.features.columns, _names(keep))
+    kept = kept_columns(source, keep)
+    return applying.open_for(model, Dataset(source), kept.columns), kept
 
 
-def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None = None) -> Any:
+def exemplars(model: Estimator[Any], X: Any, n: int = 5, keep: Keep = None) -> "pd.DataFrame":
     """Return the `n` rows of each cluster that are nearest its centre, in one read.
 
     The result is a pandas table of `cluster`, `row` (its position in the input), `distance` (in scaled units)
@@ -108,16 +107,13 @@ def exemplars(model: Model, X: Any, n: int = 5, keep: Sequence[str] | str | None
     """
     import pandas as pd
 
-    parameters.whole("n", n)
-    source, beside = with_kept(model, X, keep)
+    fitted = fitted_model(model)
+    centres = NearestRule(fitted.transform.forward(fitted.centres), fitted.metric)
+    source, beside = with_kept(fitted, X, keep)
     kept = [] if beside.row_key else beside.columns  # The result has the rows' positions anyway.
-    if clash := {"cluster", "row", "distance"} & set(kept):
-        raise DataError(f"Column {clash.pop()!r} cannot be kept, since the result has its own column of that name.")
-    if not model._distance.has_features:
-        raise ValueError("exemplars needs features, and this model has a precomputed matrix.")
-    centres = model._space.forward(model.cluster_centers_)
-    statistic = Exemplars(n, model._rule, NearestRule(centres, model._distance), k=len(centres), keep=tuple(kept))
-    with start_run(source, transform=model._space, keep=False) as run:
+    check_kept(kept, ["cluster", "row", "distance"])
+    statistic = Exemplars(parameters.whole("n", n), fitted.rule, centres, k=fitted.n_clusters, keep=tuple(kept))
+    with start_run(source, fitted.transform, keep=False) as run:
         found = run.solve(ask(statistic))
     columns = {"cluster": found.clusters, "row": found.rows, "distance": found.keys}
     for name, values in zip(kept, found.kept.T if kept else ()):

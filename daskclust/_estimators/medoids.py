@@ -1,24 +1,33 @@
 """`KMedoids` and `KMedians`."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from .._core.jobs import Job
-from .._core.metric import MANHATTAN, Metric
+from .._core.metric import MANHATTAN, MetricName
 from .._core.statistic import Algorithm
+from .._kernels.jit import Array
 from .._methods import kmedians
-from .._methods.kmeans import fit as kmeans
 from .._methods.medoids import fit as kmedoids
-from .._statistics.assignment import Costs, NearestRule
-from . import parameters
-from .base import Fitted
-from .kmeans import CentreModel, check_iteration, given_centres
-from .relational import checked_distance, related_rows
+from .._statistics.assignment import Costs, NearestRule, Rule
+from .._transforms.scaling import Scale
+from . import applying, parameters
+from .fitted import fitted_model
+from .kmeans import CentreEstimator, InertiaResults, Points, Start, check_iteration, given_centres
+from .parameters import Seed
+from .relational import related_rows
 from .run import Run
 
 
-class KMedoids(CentreModel):
+@dataclass(frozen=True, eq=False)
+class MedoidResults(InertiaResults):
+    medoid_indices: Array
+
+
+@dataclass(repr=False, eq=False)
+class KMedoids(CentreEstimator):
     """k-medoids: centres that are real rows, under any metric.
 
     Parameters
@@ -49,63 +58,50 @@ class KMedoids(CentreModel):
     [1, 4]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        metric: str = "euclidean",
-        p: float = 2,
-        sample_size: int | None = None,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.p = p
-        self.sample_size = sample_size
-        self.scale = scale
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    metric: MetricName = "euclidean"
+    p: float = 2
+    sample_size: int | None = None
+    scale: Scale | None = None
+    random_state: Seed = None
+    medoid_indices_: Array = field(init=False)
+    _results = MedoidResults
 
     def _check(self, n_features: int) -> None:
         parameters.whole("n_clusters", self.n_clusters, most=4096)
-        checked_distance(self.metric, self.p)
+        parameters.metric(self.metric, self.p)
         if self.sample_size is not None:
             parameters.whole("sample_size", self.sample_size, self._k)
 
     def _sample_size(self, n_features: int) -> int:
-        if self.metric == "precomputed":
-            return 0
-        return self.sample_size or min(kmeans.sample_size(self._k, n_features), max(16_384, 32 * self._k))
+        default = min(super()._sample_size(n_features), max(16_384, 32 * self._k))
+        return (self.sample_size or default) if self._metric.has_features else 0
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
-        if self.metric == "precomputed":
-            medoids, fit = yield from Job(
-                kmedoids.from_matrix, (yield from related_rows(run, self.scale)), self._k, rng=rng
-            )
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[MedoidResults]:
+        if self._metric.has_features:
+            medoids, fit = yield from kmedoids.kmedoids(run.sample, self._k, self._metric, rng)
         else:
-            medoids, fit = yield from kmedoids.kmedoids(run.sample, self._k, self._distance, rng)
-        return {
-            "scaled_centers_": medoids.values.astype(np.float64),
-            "cluster_centers_": medoids.unscaled.astype(np.float64),
-            "medoid_indices_": np.asarray(medoids.rows),
-            "cluster_sizes_": fit.sums[0],
-            "inertia_": fit.cost,
-            "n_iter_": fit.n_iter,
-            "converged_": fit.converged,
-        }
+            rows = yield from related_rows(run, self.scale)
+            medoids, fit = yield from Job(kmedoids.from_matrix, rows, self._k, rng=rng)
+        scaled, centres = medoids.values.astype(np.float64), medoids.unscaled.astype(np.float64)
+        return MedoidResults(
+            fit.sums[0], fit.n_iter, fit.converged, scaled, fit.cost, np.asarray(medoids.rows), cluster_centers=centres
+        )
+
+    def _rule(self, results: MedoidResults) -> Rule:
+        return NearestRule(
+            results.scaled_centers if self._metric.has_features else results.medoid_indices, self._metric
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia on `X`, so that higher is better."""
-        return -float(self._read(X, Costs(self._fitted()._rule), sample_weight)[1].sum())
-
-    @property
-    def _rule(self) -> NearestRule:
-        return NearestRule(
-            self.medoid_indices_ if self.metric == "precomputed" else self.scaled_centers_, self._distance
-        )
+        model: Any = fitted_model(self)
+        return -float(applying.read(model, X, Costs(model.rule), sample_weight)[1].sum())
 
 
-class KMedians(CentreModel):
+@dataclass(repr=False, eq=False)
+class KMedians(CentreEstimator):
     """k-medians: rows go to the nearest centre in Manhattan distance, and centres are exact coordinate medians.
 
     Parameters
@@ -124,33 +120,17 @@ class KMedians(CentreModel):
         The weighted sum of all rows' Manhattan distances to their centres, in scaled units.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-5,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.scale = scale
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Start | Points = "auto"
+    max_iter: int = 300
+    tol: float = 1e-5
+    scale: Scale | None = None
+    random_state: Seed = None
+    _metric = MANHATTAN
+    _check = check_iteration
 
-    @property
-    def _distance(self) -> Metric:
-        return MANHATTAN
-
-    def _check(self, n_features: int) -> None:
-        check_iteration(self, n_features)
-
-    def _sample_size(self, n_features: int) -> int:
-        return kmeans.sample_size(self._k, n_features)
-
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
-        init = self.init if (given := given_centres(self, run)) is None else given
-        return self._attributes((yield from kmedians.kmedians(run.sample, self._k, init, self.max_iter, self.tol, rng)))
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[InertiaResults]:
+        init = str(self.init) if (given := given_centres(self, run)) is None else given
+        fit = yield from kmedians.kmedians(run.sample, self._k, init, self.max_iter, self.tol, rng)
+        return InertiaResults.of(fit, MANHATTAN)

@@ -1,9 +1,9 @@
 """`GaussianMixture`."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
 
 import numpy as np
-from sklearn.base import DensityMixin
 
 from .._core.errors import listing
 from .._core.statistic import Algorithm
@@ -11,10 +11,17 @@ from .._kernels.jit import Array
 from .._methods.kmeans import fit as kmeans
 from .._methods.mixture import covariance, em
 from .._methods.mixture import fit as mixture
+from .._methods.mixture.covariance import CovarianceType
+from .._statistics.assignment import Rule
 from .._statistics.soft import Expect, GaussianRule, Sums
-from . import parameters
-from .base import Fitted, Model
+from .._transforms.scaling import Scale
+from . import applying, parameters
+from .base import Estimator, per_row
+from .fitted import CentreResults, FittedModel, fitted_model
+from .kmeans import Points
+from .parameters import Seed
 from .run import Run
+from .sklearn_bases import DensityMixin
 
 MOST_COVARIANCE_VALUES = 1 << 25  # 256 MiB. Every task holds a few sets of sums of this size.
 
@@ -23,7 +30,46 @@ def _bic(sums: Sums, n_parameters: int, with_overlap: bool = False) -> float:
     return float(n_parameters * np.log(sums.sizes.sum()) - 2 * (sums.score + with_overlap * sums.certainty))
 
 
-class GaussianMixture(DensityMixin, Model):
+@dataclass(frozen=True, eq=False)
+class MixtureResults(CentreResults):
+    scaled_covariances: Array
+    whitening: Array
+    log_constants: Array
+    weights: Array
+    log_likelihood: float
+    lower_bound: float
+    n_parameters: int
+    bic: float
+    icl: float
+    collapsed: Array
+
+    @property
+    def warning(self) -> str:
+        if not len(self.collapsed):
+            return ""
+        return (
+            f"Only reg_covar keeps component{'s' * (len(self.collapsed) > 1)} {listing(self.collapsed.tolist())} "
+            "from collapsing, as happens with outliers, repeated values or too few distinct rows. The likelihood "
+            "is inflated. Use fewer components, or a simpler covariance_type."
+        )
+
+
+def covariances_of(model: FittedModel[MixtureResults]) -> Array:
+    """Return variances (k, d) or matrices (k, d, d), in the data's units."""
+    values, scaling = model.results.scaled_covariances, model.transform.scaling
+    if scaling is None:
+        return values
+    return values / scaling.factor / (scaling.factor if values.ndim == 2 else scaling.factor[:, None])
+
+
+def check_covariance_type(name: Any, n_features: int) -> None:
+    parameters.choice("covariance_type", name, CovarianceType)
+    if name in ("E", "V") and n_features > 1:
+        raise ValueError(f"covariance_type {name!r} is for one feature, and there are {n_features}.")
+
+
+@dataclass(repr=False, eq=False)
+class GaussianMixture(DensityMixin, Estimator[MixtureResults]):
     """A Gaussian mixture with any of mclust's covariance models, fitted by EM.
 
     Parameters
@@ -67,49 +113,37 @@ class GaussianMixture(DensityMixin, Model):
     ([[1.0], [21.0]], 4)
     """
 
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: CovarianceType = "full"
+    init: Literal["auto"] | Points = "auto"
+    reg_covar: float = 1e-6
+    n_init: int = 1
+    max_iter: int = 100
+    tol: float = 1e-3
+    scale: Scale | None = None
+    random_state: Seed = None
+    weights_: Array = field(init=False)
+    log_likelihood_: float = field(init=False)
+    lower_bound_: float = field(init=False)
+    n_parameters_: int = field(init=False)
+    bic_: float = field(init=False)
+    icl_: float = field(init=False)
+    collapsed_: Array = field(init=False)
+    _results = MixtureResults
     _count = "n_components"
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        covariance_type: str = "full",
-        init: Any = "auto",
-        reg_covar: float = 1e-6,
-        n_init: int = 1,
-        max_iter: int = 100,
-        tol: float = 1e-3,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.init = init
-        self.reg_covar = reg_covar
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.scale = scale
-        self.random_state = random_state
-
     @property
-    def _model(self) -> str:
+    def _family_name(self) -> str:
         return covariance.ALIASES.get(self.covariance_type, self.covariance_type)
 
     @property
     def _depends_on_units(self) -> bool:
-        return self._model in ("EII", "VII")
-
-    def _check_type(self, n_features: int) -> None:
-        parameters.choice("covariance_type", self.covariance_type, (*covariance.ALIASES, *covariance.MODELS))
-        if self.covariance_type in ("E", "V") and n_features > 1:
-            raise ValueError(
-                f"covariance_type {self.covariance_type!r} is for one feature, and there are {n_features}."
-            )
+        return self._family_name in ("EII", "VII")
 
     def _check(self, n_features: int) -> None:
-        self._check_type(n_features)
-        if not covariance.is_diagonal(self._model) and (size := self._k * n_features**2) > MOST_COVARIANCE_VALUES:
+        check_covariance_type(self.covariance_type, n_features)
+        if not covariance.is_diagonal(self._family_name) and (size := self._k * n_features**2) > MOST_COVARIANCE_VALUES:
             raise ValueError(
                 f"{self._k:,} covariances of {n_features:,} x {n_features:,} need {size / 2**27:,.1f} GiB, "
                 "and the limit is 0.25. Use a diagonal covariance_type, such as 'diag', or fewer features."
@@ -134,12 +168,12 @@ class GaussianMixture(DensityMixin, Model):
     def _sample_size(self, n_features: int) -> int:
         if not isinstance(self.init, str):
             return 2048  # For the quartiles that bound the ridge.
-        per_component = 0 if covariance.is_diagonal(self._model) else 16 * n_features
+        per_component = 0 if covariance.is_diagonal(self._family_name) else 16 * n_features
         return max(kmeans.sample_size(self._k, n_features), min(self._k * per_component, (1 << 25) // n_features))
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[MixtureResults]:
         assert run.survey is not None
-        family = mixture.family_of(self._model, run.survey, self.reg_covar)
+        family = mixture.family_of(self._family_name, run.survey, self.reg_covar)
         if isinstance(self.init, str):
             effort = mixture.Effort(self.n_init, self.max_iter, self.tol, run.screening_only)
             fit = yield from mixture.mixture(family, run.survey, self._k, effort, run.shared, rng)
@@ -152,76 +186,53 @@ class GaussianMixture(DensityMixin, Model):
             means = run.transform.forward(parameters.centres(self.init, self._k, len(family.centre)))
             start = yield from mixture.from_means(family, means, self.tol)
             fit = yield from em.em(family, start, self.max_iter, self.tol)
-        return self._attributes(family, fit)
+        return self._results_of(family, fit)
 
-    def _attributes(self, family: em.Family, fit: em.MixtureFit) -> Fitted:
-        rule, count = fit.mixture.rule, covariance.count_parameters(family.model, self._k, len(family.varying))
-        return {
-            "scaled_centers_": rule.means,
-            "scaled_covariances_": family.widen(
-                fit.mixture.covariances.values, self.reg_covar * family.variance.mean()
-            ),
-            "whitening_": rule.factors,
-            "log_constants_": rule.constants,
-            "weights_": fit.mixture.moments.shares,
-            "cluster_sizes_": fit.sums.sizes,
-            "log_likelihood_": float(fit.sums.score),
-            "lower_bound_": fit.likelihood,
-            "n_parameters_": count,
-            "bic_": _bic(fit.sums, count),
-            "icl_": _bic(fit.sums, count, with_overlap=True),
-            "collapsed_": np.array(mixture.collapsed(family, fit.mixture), np.int64),
-            "n_iter_": fit.n_iter,
-            "converged_": fit.converged,
-        }
+    def _results_of(self, family: em.Family, fit: em.MixtureFit) -> MixtureResults:
+        (moments, covariances, rule), sums = fit.mixture, fit.sums
+        count = covariance.count_parameters(family.model, self._k, len(family.varying))
+        spreads = family.widen(covariances.values, self.reg_covar * family.variance.mean())
+        components = rule.means, spreads, rule.factors, rule.constants, moments.shares
+        scores = float(sums.score), fit.likelihood, count, _bic(sums, count), _bic(sums, count, with_overlap=True)
+        collapsed = np.array(mixture.collapsed(family, fit.mixture), np.int64)
+        return MixtureResults(sums.sizes, fit.n_iter, fit.converged, *components, *scores, collapsed)
 
-    def _fit_warning(self) -> str:
-        if not len(self.collapsed_):
-            return ""
-        return (
-            f"Only reg_covar keeps component{'s' * (len(self.collapsed_) > 1)} {listing(self.collapsed_.tolist())} "
-            "from collapsing, as happens with outliers, repeated values or too few distinct rows. The likelihood "
-            "is inflated. Use fewer components, or a simpler covariance_type."
-        )
-
-    @property
-    def _rule(self) -> GaussianRule:
-        return GaussianRule(self.scaled_centers_, self.whitening_, self.log_constants_)
+    def _rule(self, results: MixtureResults) -> Rule:
+        return GaussianRule(results.scaled_centers, results.whitening, results.log_constants)
 
     @property
     def means_(self) -> Array:
         return self.cluster_centers_
 
-    def _covariances(self) -> Array:
-        """Variances (k, d) or matrices (k, d, d), in the data's units."""
-        values, factor = self.scaled_covariances_, self.scale_factor_
-        return values if factor is None else values / factor / (factor if values.ndim == 2 else factor[:, None])
-
     @property
     def covariances_(self) -> Array:
-        values = self._covariances()
-        if self.covariance_type == "tied":
+        values, kind = covariances_of(self.model_), self.model_.parameters["covariance_type"]
+        if kind == "tied":
             return values[0]
-        if self.covariance_type == "spherical" and self.scale_factor_ is None:
+        if kind == "spherical" and self.model_.transform.scaling is None:
             return values.max(axis=1)
-        if values.ndim == 3 or self.covariance_type in ("diag", "spherical"):
-            return values
-        return values[:, None] * np.eye(values.shape[1])
+        return (
+            values if values.ndim == 3 or kind in ("diag", "spherical") else values[:, None] * np.eye(values.shape[1])
+        )
 
+    @per_row
     def predict_proba(self, X: Any) -> Any:
         """Return each row's probability of belonging to each component."""
-        return self._output(X, "probability", "memberships", wide=True)
+        return applying.output(fitted_model(self), X, "probability", "memberships")
 
+    @per_row
     def score_samples(self, X: Any) -> Any:
         """Return each row's log-density."""
-        return self._output(X, "log_density", "scores")
+        return applying.output(fitted_model(self), X, "log_density", "scores", is_wide=False)
 
+    @per_row
     def mahalanobis(self, X: Any) -> Any:
         """Return each row's *squared* Mahalanobis distance to each component, as scikit-learn and R do."""
-        return self._output(X, "mahalanobis", "squared_distances", wide=True)
+        return applying.output(fitted_model(self), X, "mahalanobis", "squared_distances")
 
     def _sums(self, X: Any, sample_weight: Any) -> Sums:
-        return self._read(X, Expect(self._fitted()._rule, 0), sample_weight)
+        model: Any = fitted_model(self)
+        return applying.read(model, X, Expect(model.rule), sample_weight)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean log-likelihood."""
@@ -240,12 +251,12 @@ class GaussianMixture(DensityMixin, Model):
         """Return the integrated completed likelihood: BIC, plus a penalty for overlap. Lower is better."""
         return _bic(self._sums(X, sample_weight), self.n_parameters_, with_overlap=True)
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Array, Array]:
         """Draw rows from the mixture, and return them with their components. The default seed is the model's."""
-        covariances = self._fitted()._covariances()
+        covariances = covariances_of(fitted_model(self))
         rng = np.random.default_rng(parameters.seed_of(self.random_state if random_state is None else random_state))
         counts = rng.multinomial(parameters.whole("n_samples", n_samples), self.weights_)
-        constant = ~self.whitening_.reshape(len(counts), self.n_features_in_, -1).any(axis=(0, 2))
+        constant = ~self.model_.results.whitening.reshape(len(counts), self.n_features_in_, -1).any(axis=(0, 2))
         rows = []
         for count, mean, spread in zip(counts, self.means_, covariances):
             noise = rng.standard_normal((count, len(mean))) * ~constant

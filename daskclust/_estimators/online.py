@@ -2,26 +2,39 @@
 
 import math
 from contextlib import suppress
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from .._core.errors import NoRowsError
 from .._core.statistic import Algorithm
 from .._execution.dataset import source_of
-from .._methods.kmeans import fit as kmeans
 from .._methods.kmeans import online
 from .._methods.kmeans.lloyd import CentreFit
 from .._methods.kmeans.online import Stream
 from .._statistics.moments import ClusterMoments
 from .._transforms.chain import Transform
-from . import parameters
-from .base import Fitted, named
-from .kmeans import CentreModel, check_iteration, given_centres
+from .._transforms.scaling import Scale
+from . import applying, parameters
+from .base import check_parameters
+from .kmeans import CentreEstimator, InertiaResults, Points, check_iteration, given_centres
+from .parameters import Seed, named
 from .run import Run, start_run
 
 
-class MiniBatchKMeans(CentreModel):
+@dataclass(frozen=True, eq=False)
+class StreamResults(InertiaResults):
+    stream: tuple[Any, ...]  # a `Stream`, as plain tuples
+    n_steps: int
+
+    @property
+    def warning(self) -> str:
+        return super().warning if self.converged else ""  # A stream may fill its other clusters later.
+
+
+@dataclass(repr=False, eq=False)
+class MiniBatchKMeans(CentreEstimator):
     """k-means by stochastic steps, for a dataset (`fit`) or for a stream that is seen once (`partial_fit`).
 
     Parameters
@@ -48,28 +61,18 @@ class MiniBatchKMeans(CentreModel):
         After `partial_fit`, the weight that each centre stands for, with decay.
     """
 
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Literal["auto"] | Points = "auto"
+    batch_size: int = 4096
+    decay: float = 1.0
+    max_iter: int = 20
+    tol: float = 5e-3
+    scale: Scale | None = None
+    random_state: Seed = None
+    n_steps_: int = field(init=False)
+    _results = StreamResults
     _uses_coreset = False
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "auto",
-        batch_size: int = 4096,
-        decay: float = 1.0,
-        max_iter: int = 20,
-        tol: float = 5e-3,
-        scale: str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.batch_size = batch_size
-        self.decay = decay
-        self.max_iter = max_iter
-        self.tol = tol
-        self.scale = scale
-        self.random_state = random_state
 
     def _check(self, n_features: int) -> None:
         check_iteration(self, n_features, ("auto",))
@@ -77,51 +80,51 @@ class MiniBatchKMeans(CentreModel):
         parameters.number("decay", self.decay, 0, 1)
 
     def _sample_size(self, n_features: int) -> int:
-        return max(min(kmeans.sample_size(self._k, n_features), max(16_384, 256 * self._k)), self.batch_size)
+        return max(min(super()._sample_size(n_features), max(16_384, 256 * self._k)), self.batch_size)
 
-    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[Fitted]:
+    def _algorithm(self, run: Run, rng: np.random.Generator) -> Algorithm[StreamResults]:
         settings = self.batch_size, self.decay, self.max_iter, self.tol
         fit = yield from online.minibatch(run.sample, self._k, given_centres(self, run), *settings, rng)
-        centres = ClusterMoments(fit.clusters.centres, fit.clusters.sizes, fit.clusters.costs)
-        return self._attributes(fit) | _saved(Stream(centres, centres, centres.sizes.sum()), fit.n_iter)
+        centres = ClusterMoments(*fit.clusters[:3])
+        return self._results_of(fit, Stream(centres, centres, centres.sizes.sum()))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step on the rows of `X`, which may be lazy, and may be of any size after the first call."""
-        is_first, carry = not hasattr(self, "stream_"), named(sample_weight)
-        source = source_of(X, carry=carry) if is_first else self._matched(X, carry)
-        self._validate(source)
+        model, carry = getattr(self, "model_", None), named(sample_weight)
+        source = applying.open_for(model, X, carry) if model else source_of(X, carry=carry)
+        check_parameters(self, source)
         transform, fewest, seed = (
-            (Transform(), self._k, self.random_state) if is_first else (self._space, 0, self.seed_)
+            (model.transform, 0, model.seed) if model else (Transform(), self._k, self.random_state)
         )
-        with start_run(source, transform=transform, fewest=fewest, weights=sample_weight, random_state=seed) as run:
-            if is_first:
-                sample = run.look(self._sample_size(source.features.count), self.scale).sample
-                stream = run.solve(online.begin(sample.block, self._k, given_centres(self, run), run.rng(2)))
-                self._store_fit(run.solve(self._step(stream, 1, run)), run)
+        with start_run(source, transform, fewest=fewest, weights=sample_weight, random_state=seed) as run:
+            if model:
+                self._continue(model, run)
             else:
-                self._continue(run)
+                sample = run.take_survey(self._sample_size(source.features.count), self.scale).sample
+                stream = run.solve(online.begin(sample.block, self._k, given_centres(self, run), run.rng(2)))
+                self._store_fit(self._step(stream, 1, run), run)
             self._finish(run)
         return self
 
-    def _continue(self, run: Run) -> None:
-        centres, micro, *weights = self.stream_
+    def _continue(self, model: Any, run: Run) -> None:
+        results, driver = model.results, run.driver
+        centres, micro, *weights = results.stream
         stream = Stream(ClusterMoments(*centres), ClusterMoments(*micro), *weights)
-        run.is_weighted |= self.cluster_sizes_.dtype.kind == "f"
+        run.is_weighted |= results.cluster_sizes.dtype.kind == "f"
         with suppress(NoRowsError):  # A stream may have batches with nothing usable in them.
-            self._set_fitted(run.solve(self._step(stream, self.n_steps_ + 1, run)), run)
-        self.n_passes_ += run.driver.n_passes
-        self.n_rows_skipped_ += run.driver.census.skipped
+            results = self._step(stream, results.n_steps + 1, run).completed(run.transform, run.is_weighted)
+        counts = {
+            "n_passes": model.n_passes + driver.n_passes,
+            "n_rows_skipped": model.n_rows_skipped + driver.census.skipped,
+        }
+        self._show(model, results=results, rule=self._rule(results), **counts)
 
-    def _step(self, stream: Stream, number: int, run: Run) -> Algorithm[Fitted]:
+    def _step(self, stream: Stream, number: int, run: Run) -> StreamResults:
         may_reset, n_rows, rng = isinstance(self.init, str), math.prod(run.source.shape), run.rng(2, number)
-        stream, sums = yield from online.take_in(stream, self.decay, may_reset, n_rows, run.source.eager, rng)
+        stream, sums = run.solve(online.take_in(stream, self.decay, may_reset, n_rows, run.source.eager, rng))
         run.is_weighted |= self.decay < 1
-        fit = CentreFit(sums._replace(sizes=stream.centres.sizes), number, False)
-        return self._attributes(fit) | _saved(stream, number)
+        return self._results_of(CentreFit(sums._replace(sizes=stream.centres.sizes), number, False), stream)
 
-    def _fit_warning(self) -> str:
-        return super()._fit_warning() if self.converged_ else ""  # A stream may fill its other clusters later.
-
-
-def _saved(stream: Stream, n_steps: int) -> Fitted:
-    return {"stream_": (tuple(stream.centres), tuple(stream.micro), *map(float, stream[2:])), "n_steps_": n_steps}
+    def _results_of(self, fit: CentreFit, stream: Stream) -> StreamResults:
+        stored = tuple(stream.centres), tuple(stream.micro), *map(float, stream[2:])
+        return StreamResults.of(fit, self._metric, stored, fit.n_iter)

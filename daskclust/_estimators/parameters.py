@@ -1,14 +1,16 @@
 """Checks of parameters. Each names the parameter, what it may be, and what it was."""
 
 import math
-from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from .._core.errors import listing
+from .._core.metric import Metric, MetricName, metric_named
 from .._kernels.jit import Array
+
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
@@ -29,7 +31,9 @@ def number(name: str, value: Any, least: float = 0, most: float = math.inf, excl
     return float(value)
 
 
-def choice(name: str, value: Any, options: Collection[str | None]) -> None:
+def choice(name: str, value: Any, options: Any) -> None:
+    """`options` is a collection, or a `Literal` type."""
+    options = get_args(options) or options
     if not isinstance(value, str | None) or value not in options:
         raise ValueError(f"{name} must be one of {listing(options, 30)}, not {value!r}.")
 
@@ -53,3 +57,24 @@ def seed_of(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
         return int.from_bytes((random_state or np.random.default_rng()).bytes(4), "little")
     return whole("random_state", random_state, 0)
+
+
+def metric(name: Any, p: Any = 2) -> Metric:
+    choice("metric", name, MetricName)
+    return metric_named(name, p if p == np.inf else number("p", p, 1))
+
+
+def named(*values: Any) -> list[str]:
+    """Return those of the weights, labels or classes that are given as the name of a column."""
+    return list(dict.fromkeys(value for value in values if isinstance(value, str)))
+
+
+def storable(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return parameters as values that can be stored, and that nobody else can change."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.random.Generator | np.random.RandomState):
+            return None
+        return value if value is None or isinstance(value, str | int | float | np.generic) else np.array(value)
+
+    return {name: plain(value) for name, value in settings.items()}

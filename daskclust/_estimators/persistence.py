@@ -2,51 +2,37 @@
 
 import os
 import zipfile
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 import daskclust
 
 from .._core import archive
 from .._core.errors import DataError
 from .._io.location import PRIVATE, SHARED, Location
+from .fitted import fitted_model
 from .soundness import check_results
+
+if TYPE_CHECKING:
+    from .base import Estimator
 
 FORMAT = 1
 
 
-def plain(value: Any) -> Any:
-    """Return a parameter as something that can be stored."""
-    if isinstance(value, np.random.Generator | np.random.RandomState):
-        return None
-    return value if value is None or isinstance(value, str | int | float | np.generic) else np.asarray(value)
-
-
-def state(model: Any) -> dict[str, Any]:
-    settings = {name: plain(value) for name, value in model.get_params().items()}
-    if np.ndim(settings.get("init", "")) == 1:  # Starting labels belong to the training rows.
-        settings["init"] = "auto"
-    return {
-        "format": FORMAT,
-        "version": daskclust.__version__,
-        "estimator": next(kind.__name__ for kind in type(model).__mro__ if kind.__name__ in daskclust.ESTIMATORS),
-        "parameters": settings,
-        "fitted": {name: value for name, value in vars(model).items() if name.endswith("_") and name[0] != "_"},
-    }
-
-
-def save(model: Any, path: Any, storage_options: dict[str, Any] | None = None) -> None:
-    file = Location.of(path, storage_options)
+def save(estimator: Any, path: Any, storage_options: dict[str, Any] | None = None) -> None:
+    file, model = Location.of(path, storage_options), fitted_model(estimator)
     if file.exists() and file.fs.size(file.path) and not is_model(file):
         raise FileExistsError(f"{file} exists, and is not a daskclust model. Choose another path.")
-    file.parent.write(file.name, archive.dumps(state(model)), PRIVATE if _holds_rows(model) else SHARED)
-
-
-def _holds_rows(model: Any) -> bool:
-    """Medoids are rows. So are a tree's leaves, a stream's microclusters and the centre of one row, or they may be."""
-    keeps_rows = any(hasattr(model, name) for name in ("medoid_indices_", "anchors_", "stream_"))
-    return keeps_rows or bool((model.cluster_sizes_ == 1).any())
+    name = next(kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in daskclust.ESTIMATORS)
+    stored = {"format": FORMAT, "version": daskclust.__version__, "estimator": name, "parameters": model.parameters}
+    # Medoids are rows. So are a tree's leaves, a stream's microclusters and the centre of one row, or they may be.
+    holds_rows = {
+        "medoid_indices_",
+        "anchors_",
+        "stream_",
+    } & model.attributes.keys() or 1 in model.results.cluster_sizes
+    file.parent.write(
+        file.name, archive.dumps(stored | {"fitted": model.attributes}), PRIVATE if holds_rows else SHARED
+    )
 
 
 def is_model(file: Location) -> bool:
@@ -59,7 +45,7 @@ def is_model(file: Location) -> bool:
         return False
 
 
-def load(path: str | os.PathLike[str] | Location, storage_options: dict[str, Any] | None = None) -> Any:
+def load(path: str | os.PathLike[str] | Location, storage_options: dict[str, Any] | None = None) -> "Estimator[Any]":
     """Read a model that `save` wrote. No code in the file is run."""
     file = Location.of(path, storage_options)
     if not file.exists():
@@ -80,8 +66,7 @@ def _restored(stored: dict[str, Any], file: Location) -> Any:
         raise DataError(
             f"{file} was saved by daskclust {stored['version']}, which is newer than this one. Upgrade to read it."
         )
-    fitted = {name: value for name, value in stored["fitted"].items() if name.endswith("_") and name[0] != "_"}
-    check_results(name, fitted, settings.get("metric") == "precomputed")
-    model = getattr(daskclust, name)(**settings)
-    vars(model).update(fitted)
-    return model
+    estimator = getattr(daskclust, name)(**settings)
+    check_results(stored["fitted"], estimator._metric.has_features)
+    estimator._restore(stored["fitted"])
+    return estimator

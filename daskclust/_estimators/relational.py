@@ -1,25 +1,16 @@
-"""What estimators that take any metric share, a precomputed matrix included."""
+"""A precomputed matrix of distances as input."""
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from .._core.block import Block
 from .._core.errors import DataError
-from .._core.metric import Metric, MetricName, metric_named
 from .._core.statistic import Algorithm
 from .._execution.lazy import in_memory
 from .._io.source import Source
 from .._statistics.moments import Moments
-from . import parameters
 from .run import Run
-
-
-def checked_distance(metric: Any, p: Any) -> Metric:
-    parameters.choice("metric", metric, get_args(MetricName))
-    if p != np.inf:
-        parameters.number("p", p, 1)
-    return metric_named(metric, p)
 
 
 def square_matrix(source: Source) -> Any:

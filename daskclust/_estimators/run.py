@@ -23,6 +23,7 @@ from .._methods.survey import Survey, survey
 from .._statistics.assignment import KeepLabels, Labelling, Rule
 from .._statistics.sampling import Draw, Sample, new_seed, with_key_cutoff
 from .._transforms.chain import Transform, transformed
+from .._transforms.scaling import Scale
 from .parameters import seed_of
 
 
@@ -53,7 +54,7 @@ class Run:
         """Return a stream that depends only on the seed and the purpose."""
         return np.random.default_rng([self.seed, *purpose])
 
-    def look(self, size: int, scale: Any) -> Survey:
+    def take_survey(self, size: int, scale: Scale | None) -> Survey:
         """Make the first read. Later algorithms see the rows scaled."""
 
         def first_read() -> Algorithm[Survey]:  # The driver counts the rows before it starts an algorithm.
@@ -102,17 +103,17 @@ class Run:
 @contextmanager
 def start_run(
     source: Source,
-    *,
     transform: Transform,
+    *,
     fewest: int = 1,
     weights: Any = None,
     extras: dict[str, Any] | None = None,
     random_state: Any = 0,
     checkpoint: Any = None,
-    question: Any = None,
+    key: Any = None,
     keep: bool = True,
 ) -> Iterator[Run]:
-    """Check what can be checked without reading, and yield a run. `question` identifies it to a checkpoint."""
+    """Check what can be checked without reading, and yield a run. `key` identifies it to a checkpoint."""
     if source.chunks is not None and (n_rows := math.prod(source.shape)) < fewest:
         wanted = f"{fewest} clusters need at least as many" if fewest > 1 else "at least one is needed"
         raise DataError(f"There are {n_rows or 'no'} rows in {source.title} (n_samples={n_rows}), and {wanted}.")
@@ -124,7 +125,7 @@ def start_run(
             given = random_state if isinstance(random_state, int | np.integer) else None
             journal = Journal(
                 CheckpointFolder(folder),
-                {"data": scan.identity.digest, "parameters": archive.digest([question, given])},
+                {"data": scan.identity.digest, "parameters": archive.digest([key, given])},
                 seed,
             )
             seed = journal.seed

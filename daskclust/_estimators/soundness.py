@@ -24,20 +24,12 @@ _SHAPES = {
     "anchors_": ("ld", "l"),
 }
 _OPTIONAL = ("scale_offset_", "scale_factor_")
-_ALWAYS = ("cluster_centers_", "scaled_centers_", "cluster_sizes_", "n_features_in_", *_OPTIONAL)
-_REQUIRED = {
-    "KMedoids": ("medoid_indices_",),
-    "GaussianMixture": ("weights_", "log_constants_", "whitening_", "scaled_covariances_"),
-    "AgglomerativeClustering": ("anchors_", "leaf_labels_", "leaf_sizes_", "leaf_means_", "linkage_matrix_"),
-}
 
 
-def check_results(estimator: str, fitted: dict[str, Any], is_precomputed: bool) -> None:
-    """Raise `ValueError`, with the first result that is absent, not finite, or of the wrong shape."""
-    if absent := [name for name in (*_ALWAYS, *_REQUIRED.get(estimator, ())) if name not in fitted]:
-        raise ValueError(f"it has no {absent[0]}")
+def check_results(fitted: dict[str, Any], has_features: bool) -> None:
+    """Raise `ValueError`, with the first result that is not finite, or is of the wrong shape."""
     k, d = len(fitted["cluster_sizes_"]), fitted["n_features_in_"]
-    sizes = {"k": k, "d": d, "l": len(fitted.get("leaf_labels_", ())), "0": 0 if is_precomputed else None}
+    sizes = {"k": k, "d": d, "l": len(fitted.get("leaf_labels_", ())), "0": None if has_features else 0}
     for name in _SHAPES.keys() & fitted.keys():
         array = fitted[name]
         if array is None and name in _OPTIONAL:

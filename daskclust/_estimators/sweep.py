@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -19,27 +19,46 @@ from .._methods.kmeans.coreset import coreset
 from .._statistics.sampling import Sample
 from .._transforms.chain import Transform, transformed
 from . import parameters
-from .base import Model
+from .base import Estimator, check_parameters
+from .fitted import FittedModel
 from .run import Run
 
 MOST_CANDIDATES = 2000
+Judge = Callable[[FittedModel[Any]], Algorithm[dict[str, Any]]]
 
 
 @dataclass
 class Candidate:
-    model: Model
+    estimator: Estimator[Any]
     status: str = "ok"  # or "degenerate", or "failed"
     note: str = ""
     indices: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def k(self) -> int:
+        return self.estimator._k
 
-def by_model(model: Model, transform: Transform) -> ByRule:
-    names = np.arange(len(model._fitted().cluster_centers_))
-    return ByRule(model._rule, names, None if transform.normalizes == model._space.normalizes else model._space)
+    def fit(self, run: Run, *purpose: int) -> Algorithm[FittedModel[Any]]:
+        self.estimator._store_fit((yield from self.estimator._algorithm(run, run.rng(1, *purpose))), run)
+        return self.estimator.model_
+
+    def with_parameters(self, **changes: Any) -> "Candidate":
+        return Candidate(clone(self.estimator).set_params(**changes))
+
+    def chosen(self, run: Run) -> Any:
+        """Return the estimator as `fit` would leave it, with all the reads of the sweep counted."""
+        self.estimator._show(self.estimator.model_, n_passes=run.driver.n_passes)
+        self.estimator._finish(run)
+        return self.estimator
 
 
-def with_each_k(estimator: Any, ks: Any) -> list[Model]:
-    if not isinstance(estimator, Model):
+def by_model(model: FittedModel[Any], transform: Transform) -> ByRule:
+    own = None if transform.normalizes == model.transform.normalizes else model.transform
+    return ByRule(model.rule, np.arange(model.n_clusters), own)
+
+
+def with_each_k(estimator: Any, ks: Any) -> list[Candidate]:
+    if not isinstance(estimator, Estimator):
         raise TypeError(f"Expected one of daskclust's estimators, not {type(estimator).__name__}.")
     ks = list(islice(ks, MOST_CANDIDATES + 1)) if isinstance(ks, Iterable) else []
     if not ks:
@@ -49,78 +68,69 @@ def with_each_k(estimator: Any, ks: Any) -> list[Model]:
     if not isinstance(getattr(estimator, "init", ""), str):
         raise ValueError("An init array fits one number of clusters only. Give init as the name of a method.")
     fixed = {"distance_threshold": None} if hasattr(estimator, "distance_threshold") else {}
-    return [
-        clone(estimator).set_params(**{estimator._count: k}, **fixed)
-        for k in sorted({parameters.whole("Each k", k) for k in ks})
-    ]
+    ks = sorted({parameters.whole("Each k", k) for k in ks})
+    return [Candidate(estimator).with_parameters(**{estimator._count: k}, **fixed) for k in ks]
 
 
 @contextmanager
 def shared_run(
-    models: Sequence[Model],
+    candidates: Sequence[Candidate],
     source: Source,
     weights: Any = None,
     truth: Any = None,
     checkpoint: Any = None,
-    question: Any = None,
+    key: Any = None,
 ) -> Iterator[Run]:
-    """Make the reads that all the models share: the survey, and one sensitivity sample for the largest."""
-    lead = models[0]
-    lead._validate(source)
-    question = [question, [model._checkpoint_key() for model in models]]
-    with lead._start(source, weights, checkpoint, lead._k, question, extras={TRUTH: truth}) as run:
-        size = max(model._sample_size(source.features.count) for model in models)
+    """Make the reads that all candidates share: the survey, and one coreset for the largest."""
+    lead = candidates[0].estimator
+    check_parameters(lead, source)
+    key = [key, [each.estimator._checkpoint_key() for each in candidates]]
+    with lead._start(source, key, weights=weights, checkpoint=checkpoint, extras={TRUTH: truth}) as run:
+        size = max(each.estimator._sample_size(source.features.count) for each in candidates)
         if size or lead.scale:
-            survey = run.look(size, lead.scale)
+            survey = run.take_survey(size, lead.scale)
             if size and lead._uses_coreset:
-                k = min(max(model._k for model in models), len(survey.sample.block))
+                k = min(candidates[-1].k, len(survey.sample.block))
                 block = run.solve(coreset(survey.sample, k, run.transform.normalizes, run.rng(3)))
                 sample = (
                     survey.sample._replace(coreset=block) if survey.sample.complete else Sample(block, False, block)
                 )
-                run = replace(run, survey=survey._replace(sample=sample))
+                run.survey = survey._replace(sample=sample)
         yield run
 
 
-def fit_and_judge(
-    models: Sequence[Model], run: Run, judge: Callable[[Model], Algorithm[dict[str, Any]]] | None
-) -> list[Candidate]:
-    """Fit the models together. One that fails is marked, and the others go on."""
-    tree: Any = None
-    if hasattr(models[0], "cut"):  # One tree serves every k.
-        tree = clone(
-            max(
-                (model for model in models if model._k <= max(run.driver.census.used, models[0]._k)),
-                key=lambda model: model._k,
-            )
-        )
-        tree._validate(run.source)
-        tree._store_fit(run.solve(tree._algorithm(run, run.rng(1))), run)
+def fit_and_judge(candidates: Sequence[Candidate], run: Run, judge: Judge | None = None) -> None:
+    """Fit candidates together. One that fails is marked, and the others go on."""
+    n_rows, tree = run.driver.census.used, None
+    if hasattr(candidates[0].estimator, "cut"):  # One tree serves every k.
+        tree = next((each for each in reversed(candidates) if each.k <= n_rows), candidates[0]).with_parameters()
+        check_parameters(tree.estimator, run.source)
+        run.solve(tree.fit(run))
 
-    def attempt(model: Model) -> Algorithm[Candidate]:
+    def attempt(candidate: Candidate) -> Algorithm[None]:
         try:
-            if tree is not None:
-                model = tree.cut(model._k)
+            if tree:
+                candidate.estimator = tree.estimator.cut(candidate.k)  # type: ignore[attr-defined]
             else:
-                model._validate(run.source)
-                if 0 < run.driver.census.used < model._k:
-                    raise ValueError(f"There are only {run.driver.census.used} rows.")
-                model._store_fit((yield from model._algorithm(run, run.rng(1, model._k))), run)
+                check_parameters(candidate.estimator, run.source)
+                if 0 < n_rows < candidate.k:
+                    raise ValueError(f"There are only {n_rows} rows.")
+                yield from candidate.fit(run, candidate.k)
         except ValueError as error:
-            return Candidate(model, "failed", str(error))
-        indices = (yield from labelled(by_model(model, run.transform), judge(model))) if judge else {}
-        concern = model._fit_warning()
-        return Candidate(model, "degenerate" if concern else "ok", concern, indices)
+            candidate.status, candidate.note = "failed", str(error)
+            return
+        model, candidate.note = candidate.estimator.model_, candidate.estimator._fit_warning()
+        candidate.indices = (yield from labelled(by_model(model, run.transform), judge(model))) if judge else {}
+        candidate.status = "degenerate" if candidate.note else "ok"
 
-    return run.solve(together(map(attempt, models)))
+    run.solve(together(map(attempt, candidates)))
 
 
-def agreement_of(model: Model, run: Run, truth: str) -> dict[str, float]:
+def agreement_of(model: FittedModel[Any], run: Run, truth: str) -> dict[str, float]:
     """Compare a model that a run fitted with a column of classes, in one more of that run's reads."""
     with Scan(run.source, run.transform.normalizes, extras={TRUTH: truth}) as scan:
         driver = Driver(scan, journal=run.journal)
-        table = driver.run(
-            transformed(run.transform, labelled(by_model(model, run.transform), ask(Tabulate(truth, CLUSTER))))
-        )
+        tabulating = labelled(by_model(model, run.transform), ask(Tabulate(truth, CLUSTER)))
+        table = driver.run(transformed(run.transform, tabulating))
     run.driver.n_passes += driver.n_passes
     return Agreement(table).all()

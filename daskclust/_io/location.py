@@ -187,7 +187,7 @@ class Location:
     def read(self, name: str) -> bytes | None:
         """Return the contents of a file in this folder, or None if there is none."""
         file = self / name
-        return file._look(lambda: bytes(self.fs.cat_file(file.path)))
+        return self._look(lambda: bytes(self.fs.cat_file(file.path)))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Apply a function that waits on this storage. On a network, many calls are in flight at once."""

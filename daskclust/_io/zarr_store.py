@@ -35,7 +35,7 @@ def zarr_location(node: Any) -> Location | None:
         root = Location.of(store.root)
     elif hasattr(store, "fs") and hasattr(store, "path"):
         fs = getattr(store.fs, "sync_fs", None) or type(store.fs)(**{**store.fs.storage_options, "asynchronous": False})
-        root = Location(fs, fs._strip_protocol(store.path).rstrip("/"))
+        root = Location(fs, fs._strip_protocol(store.path).rstrip("/"))  # noqa: SLF001 (fsspec documents it)
     else:
         return None
     return root / node.path if node.path else root

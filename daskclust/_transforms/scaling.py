@@ -32,4 +32,5 @@ class Scaling:
         return rescale(values, self.offset, self.factor)
 
     def backward(self, points: Array) -> Array:
-        return points / self.factor + self.offset
+        # The figure of merit leaves a column out by a factor of zero. Its points go back to the offset.
+        return points / np.where(self.factor == 0, 1, self.factor) + self.offset

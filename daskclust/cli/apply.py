@@ -34,12 +34,13 @@ def run_predict(
     scheduler: str | None,
     **options: Any,
 ) -> None:
-    from .._estimators.labelling import stage, with_kept
+    from .._estimators.labelling import check_probability, stage, with_kept
 
     fitted = persistence.load(model_path(model))
-    source, kept = with_kept(fitted, Dataset(open_data(data, options, keep or (), fitted)), keep)
+    check_probability(fitted, probability)
+    source, kept = with_kept(fitted.model_, Dataset(open_data(data, options, keep or (), fitted)), keep)
     with LabelsOutput(Location.of(out), source.origins, overwrite) as output, scheduler_named(scheduler):
-        stage(fitted, source, kept, output, probability, resumable=True)
+        stage(fitted.model_, source, kept, output, probability, resumable=True)
         output.publish()
     say(f"Wrote the labels of {Dataset(source).n_rows:,} rows to {output.target}")
 

@@ -7,8 +7,9 @@ from typing import Any
 import daskclust
 
 from .._core.journal import CheckpointError, OtherJobError
-from .._estimators.base import named
+from .._estimators.base import check_parameters, fit_on
 from .._estimators.labelling import check_probability, kept_columns, stage
+from .._estimators.parameters import named
 from .._estimators.sweep import agreement_of
 from .._execution.cluster import scheduler_named
 from .._execution.dataset import Dataset
@@ -44,7 +45,7 @@ def run_fit(
     model = _estimator(algorithm, k[0] if isinstance(k, range) else k, seed, options)
     kept = kept_columns(source, keep)
     labelled, source = (source.choose(source.features.columns, carry) for carry in (kept.columns, named(weight, truth)))
-    model._validate(source)
+    check_parameters(model, source)
     check_probability(model, probability)
     check_kept(kept.columns, ["cluster", "probability"] if probability else ["cluster"])
     if isinstance(k, range):
@@ -56,7 +57,7 @@ def run_fit(
 
     def fit() -> tuple[Any, Any, Any]:
         if not isinstance(k, range):
-            return model, model._fit(source, weight, results.checkpoint), None
+            return model, fit_on(model, source, weight, results.checkpoint), None
         found, run = sweep(model, source, k, str(criterion), truth, weight, results.checkpoint)
         return found.best_estimator, run, found
 
@@ -65,8 +66,8 @@ def run_fit(
         with scheduler_named(scheduler):
             results.check_workers(source)
             best, run, selection = _resuming(fit, results, overwrite)
-            agreement = agreement_of(best, run, truth) if truth else {}
-            labels = stage(best, labelled, kept, results, probability, resumable=True)
+            agreement = agreement_of(best.model_, run, truth) if truth else {}
+            labels = stage(best.model_, labelled, kept, results, probability, resumable=True)
             if run.journal.replayed:
                 note(f"Resumed: {run.journal.replayed} of the passes came from the checkpoint.")
             raster = written_raster(labels) if len(source.shape) > 1 else None

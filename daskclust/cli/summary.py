@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from .._estimators import persistence
 
 _OBJECTIVES = ("inertia", "objective", "log_likelihood")
 
@@ -17,7 +16,7 @@ def describe_model(model: Any) -> dict[str, Any]:
     names = getattr(model, "feature_names_in_", None)
     return {
         "estimator": type(model).__name__,
-        "parameters": persistence.state(model)["parameters"],
+        "parameters": model.model_.parameters,
         "n_clusters": len(model.cluster_centers_),
         "n_features": model.n_features_in_,
         "feature_names": None if names is None else list(names),

@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from .._estimators.fuzzy import FuzzyCMeans
+from .._estimators.applying import read
+from .._estimators.fitted import fitted_model
 from .._kernels.jit import Array
 from .._methods.fuzzy import Crispness, smallest_gap
+from .._statistics.soft import FuzzyRule, SoftRule
 
 
 def _means(model: Any, X: Any, sample_weight: Any) -> Array:
-    if not hasattr(model, "predict_proba"):
+    fitted = fitted_model(model)
+    if not isinstance(fitted.rule, SoftRule):
         raise ValueError(f"{type(model).__name__} has no memberships. Use FuzzyCMeans or GaussianMixture.")
-    sums = model._read(X, Crispness(model._fitted()._rule), sample_weight)
+    sums = read(fitted, X, Crispness(fitted.rule), sample_weight)
     return sums[1:] / sums[0]
 
 
@@ -29,7 +32,8 @@ def xie_beni(model: Any, X: Any, *, sample_weight: Any = None) -> float:
 
     e1071's value is this divided by the number of rows.
     """
-    if not isinstance(model, FuzzyCMeans) or len(model._fitted().scaled_centers_) < 2:
+    rule = fitted_model(model).rule
+    if not isinstance(rule, FuzzyRule) or len(rule.means) < 2:
         raise ValueError("The Xie-Beni index needs a FuzzyCMeans model with at least two clusters.")
-    cost, gap = _means(model, X, sample_weight)[2], smallest_gap(model.scaled_centers_)
+    cost, gap = _means(model, X, sample_weight)[2], smallest_gap(rule.means)
     return float(cost / gap) if gap else float("inf")

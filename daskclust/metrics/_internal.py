@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from .._core.metric import EUCLIDEAN
+from .._core.metric import EUCLIDEAN, MetricName
 from .._core.statistic import Algorithm, ask
 from .._estimators import parameters
+from .._estimators.parameters import Seed
 from .._kernels.jit import Array
 from .._methods.indices import summary
 from .._methods.indices.connectivity import connectivity as _connectivity
 from .._methods.indices.labelled import Dispersion, Summarise, calinski_harabasz, davies_bouldin
 from .._methods.indices.labelled import explained_variance as _explained_variance
-from .._methods.indices.silhouette import VARIANTS
+from .._methods.indices.silhouette import Variant
 from .._methods.indices.silhouette import silhouette as _silhouette
 from .._methods.indices.summary import Index, require_clusters
 from .._statistics.assignment import NearestRule
@@ -49,11 +50,11 @@ def silhouette(
     X: Any,
     labels: Any,
     *,
-    metric: str | None = None,
+    metric: MetricName | None = None,
     p: float = 2,
-    variant: str = "standard",
+    variant: Variant = "standard",
     sample_size: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Silhouette:
     """Measure how much nearer rows are to their own cluster than to the next, from -1 to 1, in two reads.
 
@@ -67,12 +68,12 @@ def silhouette(
         The rows to score. By default up to 25,000 are scored exactly, and of more, about 12,000 give an estimate.
         The simplified variant, and the squared Euclidean and cosine metrics, are exact at any size.
     """
-    parameters.choice("variant", variant, VARIANTS)
+    parameters.choice("variant", variant, Variant)
     size = None if sample_size is None else parameters.whole("sample_size", sample_size, 2)
 
     def algorithm(task: Task) -> Algorithm[Any]:
         groups = require_clusters((yield Summarise(task.k)), fewer_than_rows=True)
-        return groups.sizes, (yield from _silhouette(groups, task.distance, variant, size, task.seed))[0]
+        return groups.sizes, (yield from _silhouette(groups, task.metric, variant, size, task.seed))[0]
 
     (sizes, found), names = judge(X, labels, algorithm, metric, p, random_state, needs_means=variant != "standard")
     order, present, index = np.argsort(found.rows), sizes > 0, Index.around(*found[:3])
@@ -119,12 +120,12 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
 def dunn_index(
     X: Any,
     labels: Any,
-    inter: str = "min",
-    intra: str = "diameter",
+    inter: summary.Inter = "min",
+    intra: summary.Intra = "diameter",
     *,
-    metric: str | None = None,
+    metric: MetricName | None = None,
     p: float = 2,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Index:
     """Return the smallest distance between clusters over the largest within one. Higher is better.
 
@@ -137,16 +138,16 @@ def dunn_index(
     intra
         `"diameter"`, `"average"` (over pairs), or `"centroid_sum"` or `"centroid_mean"` (of distances to the centre).
     """
-    parameters.choice("inter", inter, summary.INTER)
-    parameters.choice("intra", intra, summary.INTRA)
+    parameters.choice("inter", inter, summary.Inter)
+    parameters.choice("intra", intra, summary.Intra)
 
     def algorithm(task: Task) -> Algorithm[Index]:
         groups = require_clusters((yield Summarise(task.k)))
         wanted = "average" in (inter, intra), inter == "min" or intra == "diameter"
         found = yield from summary.geometry(
-            groups, task.distance, task.seed, *wanted, task.distance if "centroid" in intra else None
+            groups, task.metric, task.seed, *wanted, task.metric if "centroid" in intra else None
         )
-        return summary.dunn(found, inter, intra, task.distance)
+        return summary.dunn(found, inter, intra, task.metric)
 
     return judge(X, labels, algorithm, metric, p, random_state, needs_means="centroid" in inter + intra)[0]
 
@@ -156,10 +157,10 @@ def connectivity(
     labels: Any,
     n_neighbors: int = 10,
     *,
-    metric: str | None = None,
+    metric: MetricName | None = None,
     p: float = 2,
     sample_size: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Index:
     """Return the sum over rows of 1 / j for each j-th nearest neighbour in another cluster. Lower is better.
 
@@ -171,7 +172,7 @@ def connectivity(
     def algorithm(task: Task) -> Algorithm[Index]:
         groups = require_clusters((yield Summarise(task.k)))
         parameters.whole("n_neighbors", n_neighbors, most=int(groups.sizes.sum()) - 1)
-        return Index.around(*(yield from _connectivity(groups, n_neighbors, task.distance, size, task.seed)))
+        return Index.around(*(yield from _connectivity(groups, n_neighbors, task.metric, size, task.seed)))
 
     return judge(X, labels, algorithm, metric, p, random_state, most=np.inf)[0]
 
@@ -212,12 +213,12 @@ class ClusterStats(dict[str, Any]):
 
 
 def cluster_stats(
-    X: Any, labels: Any, truth: Any = None, *, metric: str | None = None, p: float = 2, random_state: Any = 0
+    X: Any, labels: Any, truth: Any = None, *, metric: MetricName | None = None, p: float = 2, random_state: Seed = 0
 ) -> ClusterStats:
     """Return the indices of fpc's `cluster.stats` and a few more, in two reads. `truth` adds the external ones."""
 
     def algorithm(task: Task) -> Algorithm[Any]:
-        return summary.cluster_stats(task.k, task.distance, task.truth, task.seed)
+        return summary.cluster_stats(task.k, task.metric, task.truth, task.seed)
 
     (table, marks, present), names = judge(X, labels, algorithm, metric, p, random_state, truth)
     stats = ClusterStats({"clusters": names[present]} | table)

@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import DataError
-from .._core.metric import Metric, metric_named
+from .._core.metric import EUCLIDEAN, Metric
 from .._core.statistic import Algorithm, ask
-from .._estimators.base import Model, named
-from .._estimators.relational import checked_distance, square_matrix
+from .._estimators import parameters
+from .._estimators.applying import open_for
+from .._estimators.base import Estimator
+from .._estimators.fitted import FittedModel, fitted_model
+from .._estimators.parameters import named
+from .._estimators.relational import square_matrix
 from .._estimators.run import start_run
 from .._estimators.sweep import by_model
 from .._execution.dataset import source_of
@@ -25,15 +29,14 @@ class Task(NamedTuple):
     """What an index's algorithm is given."""
 
     k: int
-    distance: Metric
+    metric: Metric
     seed: int
     truth: str | None  # the extra that holds the classes
 
 
-def judging_distance(model: Any) -> Metric:
+def judging_metric(model: FittedModel[Any] | None) -> Metric:
     """Euclidean, unless the model sees only directions or only a matrix."""
-    name = getattr(model, "metric", None)
-    return metric_named(name if name in ("cosine", "precomputed") else "euclidean")
+    return model.metric if model and (model.metric.normalizes or not model.metric.has_features) else EUCLIDEAN
 
 
 def extra_name(given: Any, default: str) -> str | None:
@@ -52,21 +55,19 @@ def judge(
     most: float = MOST_CLUSTERS,
 ) -> tuple[Any, Array]:
     """Run an algorithm on the labelled rows. Returns its result, and the names of clusters 0 to k - 1."""
-    distance = judging_distance(labels) if metric is None else checked_distance(metric, p)
-    if needs_means and not distance.has_features:
+    model = fitted_model(labels) if isinstance(labels, Estimator) else None
+    measure = judging_metric(model) if metric is None else parameters.metric(metric, p)
+    if needs_means and not measure.has_features:
         raise ValueError("This needs the clusters' centres, which a precomputed matrix does not give.")
-    transform, extras = Transform.of(None, distance.normalizes), {TRUTH: truth}
-    if isinstance(labels, Model):
-        source = labels._matched(X, named(truth))
-        transform = Transform.of(labels._space.scaling, distance.normalizes)
-    else:
-        source = source_of(X, carry=named(labels, truth))
+    transform, extras = Transform.of(model.transform.scaling if model else None, measure.normalizes), {TRUTH: truth}
+    source = open_for(model, X, named(truth)) if model else source_of(X, carry=named(labels, truth))
+    if not model:
         extras[LABELS] = labels if isinstance(labels, str) else as_per_row(source.in_row_order(labels, LABELS), LABELS)
-    if not distance.has_features:
+    if not measure.has_features:
         square_matrix(source)
-    with start_run(source, transform=transform, extras=extras, random_state=random_state) as run:
-        if isinstance(labels, Model):
-            labeller: ByRule | ByExtra = by_model(labels, transform)
+    with start_run(source, transform, extras=extras, random_state=random_state) as run:
+        if model:
+            labeller: ByRule | ByExtra = by_model(model, transform)
         else:
             given, extra = extras[LABELS], extra_name(labels, LABELS) or LABELS
             names = label_names(given.ravel()) if isinstance(given, np.ndarray) else run.driver.run(ask(Names(extra)))
@@ -77,5 +78,5 @@ def judge(
             raise DataError(
                 f"The labels have {len(labeller.names):,} clusters, and the limit for this index is {most:,}."
             )
-        task = Task(len(labeller.names), distance, run.seed, extra_name(truth, TRUTH))
+        task = Task(len(labeller.names), measure, run.seed, extra_name(truth, TRUTH))
         return run.solve(labelled(labeller, algorithm(task))), labeller.names

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
@@ -11,9 +11,11 @@ from .._core.block import Block
 from .._core.errors import ClusteringWarning, DataError
 from .._core.statistic import Algorithm, ask, together
 from .._estimators import parameters
-from .._estimators.base import Model
+from .._estimators.base import Estimator
+from .._estimators.fitted import FittedModel
+from .._estimators.parameters import Seed
 from .._estimators.run import Run
-from .._estimators.sweep import fit_and_judge, shared_run, with_each_k
+from .._estimators.sweep import Candidate, fit_and_judge, shared_run, with_each_k
 from .._execution.dataset import source_of
 from .._kernels.jit import Array
 from .._methods.indices.labelled import ByRule, ColumnScatter, Summarise, labelled
@@ -48,13 +50,13 @@ def needs_features(model: Any, index: str) -> None:
 
 
 def gap_statistic(
-    estimator: Model,
+    estimator: Estimator[Any],
     X: Any,
     ks: Any = range(1, 11),
     *,
     n_refs: int = 50,
-    reference: str = "pca",
-    random_state: Any = None,
+    reference: Literal["pca", "box"] = "pca",
+    random_state: Seed = None,
 ) -> Gap:
     """Compare the within-cluster sum of squares with that of uniform data (Tibshirani, Walther and Hastie, 2001).
 
@@ -70,23 +72,24 @@ def gap_statistic(
     parameters.whole("n_refs", n_refs, 2)
     parameters.choice("reference", reference, ("pca", "box"))
     needs_features(estimator, "The gap statistic")
-    models = with_each_k(
-        estimator if random_state is None else clone(estimator).set_params(random_state=random_state), ks
-    )
+    seeded = estimator if random_state is None else clone(estimator).set_params(random_state=random_state)
+    candidates = with_each_k(seeded, ks)
 
-    def within_ss(model: Model) -> Algorithm[dict[str, Any]]:
-        return {"within_ss": (yield Summarise(len(model.cluster_centers_))).within}
+    def within_ss(model: FittedModel[Any]) -> Algorithm[dict[str, Any]]:
+        return {"within_ss": (yield Summarise(model.n_clusters)).within}
 
-    with shared_run(models, source_of(X)) as run:
-        found = fit_and_judge(models, run, within_ss)
-        sums = np.array([each.indices["within_ss"] if each.status == "ok" else np.nan for each in found])
-        return simulate_gap(models, sums, run, n_refs, reference)
+    with shared_run(candidates, source_of(X)) as run:
+        fit_and_judge(candidates, run, within_ss)
+        sums = np.array([each.indices["within_ss"] if each.status == "ok" else np.nan for each in candidates])
+        return simulate_gap(candidates, sums, run, n_refs, reference)
 
 
-def simulate_gap(models: list[Model], within_ss: Array, run: Run, n_refs: int = 50, reference: str = "pca") -> Gap:
+def simulate_gap(
+    candidates: list[Candidate], within_ss: Array, run: Run, n_refs: int = 50, reference: str = "pca"
+) -> Gap:
     import pandas as pd
 
-    ks, n, rng = np.array([model._k for model in models]), run.driver.census.used, run.rng(4)
+    ks, n, rng = np.array([each.k for each in candidates]), run.driver.census.used, run.rng(4)
     usable = np.flatnonzero(within_ss > 0)
     if not len(usable):
         raise DataError("No k gave clusters with any spread, so there is no gap statistic.")
@@ -100,8 +103,8 @@ def simulate_gap(models: list[Model], within_ss: Array, run: Run, n_refs: int = 
         for b in range(n_refs):
             uniform = rng.uniform(low, high, (size, len(axes))) @ axes + mean
             for i in usable:
-                model = clone(models[i]).set_params(scale=None, random_state=int(rng.integers(1 << 32))).fit(uniform)
-                logs[b, i] = np.log(within_cluster_variability(uniform, model) * n / size)
+                model = candidates[i].with_parameters(scale=None, random_state=int(rng.integers(1 << 32))).estimator
+                logs[b, i] = np.log(within_cluster_variability(uniform, model.fit(uniform)) * n / size)
     log_w = np.log(np.where(within_ss > 0, within_ss, np.nan))
     gap, se = logs.mean(axis=0) - log_w, logs.std(axis=0, ddof=1) * np.sqrt(1 + 1 / n_refs)
     peak = usable[np.argmax(np.append(np.diff(gap[usable]) <= 0, True))]
@@ -110,26 +113,28 @@ def simulate_gap(models: list[Model], within_ss: Array, run: Run, n_refs: int = 
     return Gap(int(ks[best]), table, int(size))
 
 
-def figure_of_merit(estimator: Model, X: Any, *, per_feature: bool = False) -> Any:
+def figure_of_merit(estimator: Estimator[Any], X: Any, *, per_feature: bool = False) -> Any:
     """Return how well clusters found without a feature predict it, as clValid's adjusted FOM. Lower is better.
 
     That is the mean over features of sqrt(S / (n - k)), S being the feature's within-cluster sum of squares.
     The fits, one for each feature, share their reads.
     """
     needs_features(estimator, "The figure of merit")
-    source, (lead,) = source_of(X), with_each_k(estimator, [estimator._k])
-    d, k = source.features.count, lead._k
+    source, (lead,) = source_of(X), with_each_k(estimator, [Candidate(estimator).k])
+    d, k = source.features.count, lead.k
     if not 2 <= d <= 1000:
         raise DataError(f"The figure of merit refits once for each feature, and takes 2 to 1,000 of them, not {d:,}.")
     with shared_run([lead], source) as run:
         if run.driver.census.used <= k:
             raise DataError(f"The figure of merit needs more than {k} rows.")
-        scatter = np.array(run.driver.run(together(_without(column, clone(lead), run) for column in range(d))))
+        scatter = np.array(
+            run.driver.run(together(_without(column, lead.with_parameters(), run) for column in range(d)))
+        )
         merit = np.sqrt(run.transform.variances(scatter) / (run.driver.census.used - k))
     return merit if per_feature else float(merit.mean())
 
 
-def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
+def _without(column: int, candidate: Candidate, run: Run) -> Algorithm[float]:
     """Fit with one column made constant, and return that column's within-cluster sum of squares."""
     assert run.survey is not None
     columns, old, sample = run.survey
@@ -139,7 +144,7 @@ def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
     some = (
         sample.block
         if sample.complete
-        else thin(sample.block, max((1 << 25) // len(others) ** 2, 16 * model._k), run.rng(5))
+        else thin(sample.block, max((1 << 25) // len(others) ** 2, 16 * candidate.k), run.rng(5))
     )
     block = transform(Block(some.unscaled, some.rows, some.weights))
     survey = run.survey._replace(
@@ -147,12 +152,9 @@ def _without(column: int, model: Model, run: Run) -> Algorithm[float]:
         transform=transform,
         sample=Sample(block, sample.complete, block if sample.coreset is sample.block else None),
     )
-    fitted = yield from transformed(
-        transform, model._algorithm(replace(run, transform=transform, survey=survey), run.rng(1, column))
-    )
-    model._store_fit(fitted, run)
-    statistic = ColumnScatter(model._k, column, float(columns.mean[column]))
+    model = yield from transformed(transform, candidate.fit(replace(run, transform=transform, survey=survey), column))
+    statistic = ColumnScatter(candidate.k, column, float(columns.mean[column]))
     sizes, sums, squares = yield from transformed(
-        transform, labelled(ByRule(model._rule, np.arange(model._k)), ask(statistic))
+        transform, labelled(ByRule(model.rule, np.arange(candidate.k)), ask(statistic))
     )
     return max(float((squares - sums**2 / np.maximum(sizes, 1)).sum()), 0.0)

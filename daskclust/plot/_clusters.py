@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 
+from .._estimators.fitted import fitted_model
 from .._execution.per_row import thumbnail
 from ..metrics import Silhouette
 from ..metrics import silhouette as measure_silhouette
@@ -38,7 +39,7 @@ def dendrogram(model: Any, *, most: int = 60, ax: Any = None) -> Any:
     """Plot the top `most` branches of an `AgglomerativeClustering`, coloured by cluster, with the cut dashed."""
     if not hasattr(model, "linkage_matrix_"):
         raise ValueError("dendrogram needs a fitted AgglomerativeClustering.")
-    ax, matrix, n = axes(ax), model.linkage_matrix_, model.n_leaves_
+    ax, matrix, n, settings = axes(ax), model.linkage_matrix_, model.n_leaves_, fitted_model(model).parameters
     sides, palette = matrix[:, :2].astype(int), colours(model.n_clusters_)
     cluster, sizes = np.append(model.leaf_labels_, np.zeros(n - 1, int)), np.append(model.leaf_sizes_, np.zeros(n - 1))
     for node, (a, b) in enumerate(sides, n):
@@ -60,11 +61,11 @@ def dendrogram(model: Any, *, most: int = 60, ax: Any = None) -> Any:
     ax.add_collection(LineCollection(lines, colors=line_colours, linewidths=1.4 if len(tips) < 100 else 0.7))
     if 1 < model.n_clusters_ < n:
         around = matrix[n - model.n_clusters_ - 1 : n - model.n_clusters_ + 1, 2]
-        ax.axhline(model.distance_threshold or around.mean(), color=ACCENT, linestyle="--", linewidth=1)
+        ax.axhline(settings["distance_threshold"] or around.mean(), color=ACCENT, linestyle="--", linewidth=1)
     ax.set(
         xlim=(-1, len(tips)),
         ylim=(0, 1.05 * matrix[:, 2].max(initial=0) or 1),
-        ylabel=f"{model.linkage} linkage distance",
+        ylabel=f"{settings['linkage']} linkage distance",
     )
     named = tips if len(tips) <= 60 else []
     ax.set_xticks(range(len(named)), [f"{sizes[node]:,.0f}" for node in named], rotation=90, fontsize=6)
@@ -74,10 +75,11 @@ def dendrogram(model: Any, *, most: int = 60, ax: Any = None) -> Any:
 
 def profiles(model: Any, *, ax: Any = None) -> Any:
     """Plot the centres as a table. Numbers are in the data's units, and colours compare centres within a feature."""
-    centres, sizes = model._fitted().cluster_centers_, model.cluster_sizes_
+    results = fitted_model(model).results
+    centres, scaled, sizes = results.cluster_centers, results.scaled_centers, results.cluster_sizes
     offsets = centres - np.average(centres, axis=0, weights=sizes)
     names = feature_names(getattr(model, "feature_names_in_", None), centres.shape[1])
-    spread = np.average(np.square(model.scaled_centers_ - model.scaled_centers_.mean(axis=0)), axis=0, weights=sizes)
+    spread = np.average(np.square(scaled - scaled.mean(axis=0)), axis=0, weights=sizes)
     shown = np.sort(np.argsort(-spread, kind="stable")[:_MOST_FEATURES])
     reach = np.abs(offsets).max(axis=0)
     shades = (offsets / np.where(reach > 1e-12 * np.abs(centres).max(axis=0), reach, np.inf))[:, shown]

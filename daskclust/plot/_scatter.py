@@ -9,9 +9,9 @@ from matplotlib.patches import Ellipse
 
 from .._core.statistic import Algorithm
 from .._estimators import parameters
-from .._estimators.base import Model
-from .._estimators.kmeans import CentreModel
-from .._estimators.mixture import GaussianMixture
+from .._estimators.base import Estimator
+from .._estimators.fitted import FittedModel, fitted_model
+from .._estimators.mixture import MixtureResults, covariances_of
 from .._execution.dataset import open
 from .._kernels.jit import Array
 from .._methods.indices.labelled import Summarise
@@ -59,20 +59,20 @@ def scatter(
     ellipses
         For a mixture, draw each component at two standard deviations.
     """
-    if isinstance(X, Model):
+    if isinstance(X, Estimator):
         X, labels = labels, X
     dims = len(features) if features else 3 if getattr(ax, "name", "") == "3d" else dims
     parameters.whole("dims", dims, 2, 3)
-    model = labels if isinstance(labels, Model) else None
+    model = fitted_model(labels) if isinstance(labels, Estimator) else None
 
     def draw(task: Task) -> Algorithm[Any]:
         sizes = (yield Summarise(task.k)).sizes
         return (yield Stratify(np.maximum(sample_size / sizes.sum(), 10 / np.maximum(sizes, 1)), task.seed))
 
     sample, names = judge(X, labels, draw, random_state=random_state, needs_means=True, most=np.inf)
-    columns = getattr(model, "feature_names_in_", None) if model else open(X).feature_names
+    columns = model.features.names if model else open(X).feature_names
     order = np.argsort(sample.rows * 2654435761 % 1_000_003)  # So that no cluster is drawn on top of all others.
-    values = model._space.backward(sample.values[order]) if model else sample.values[order]
+    values = model.transform.backward(sample.values[order]) if model else sample.values[order]
     view = choose_view(values, model, columns, features, dims)
     return draw_rows(
         axes(ax, **{"projection": "3d"} if dims == 3 else {}),
@@ -87,7 +87,11 @@ def scatter(
 
 
 def choose_view(
-    values: Array, model: Model | None, columns: Any, features: Sequence[str | int] | None = None, dims: int = 2
+    values: Array,
+    model: FittedModel[Any] | None,
+    columns: Any,
+    features: Sequence[str | int] | None = None,
+    dims: int = 2,
 ) -> View:
     d = values.shape[1]
     names = feature_names(columns, d)
@@ -102,7 +106,7 @@ def choose_view(
             np.pad(np.eye(d)[:, chosen], ((0, 0), (0, padding))),
             [names[f] for f in chosen] + [""] * padding,
         )
-    factor = np.ones(d) if model is None or model.scale_factor_ is None else model.scale_factor_
+    factor = model.transform.scaling.factor if model and model.transform.scaling else np.ones(d)
     centred = (values - values.mean(axis=0, dtype=float)) * factor
     spreads, directions = (array[..., ::-1] for array in np.linalg.eigh(centred.T @ centred))
     titles = [f"principal component {i + 1} ({spreads[i] / (spreads.sum() or 1):.0%} of variance)" for i in range(dims)]
@@ -115,7 +119,7 @@ def draw_rows(
     values: Array,
     labels: Array,
     k: int,
-    model: Any,
+    model: FittedModel[Any] | None,
     cells: bool | None = None,
     ellipses: bool = True,
 ) -> Any:
@@ -127,12 +131,12 @@ def draw_rows(
     ax.set(**dict(zip(("xlabel", "ylabel", "zlabel"), view.names)))
     if model is None:
         return ax
-    centres = view(model.cluster_centers_)
+    centres = view(model.centres)
     if values.shape[1] == 1:
         centres[:, 1], is_flat = np.arange(k), False
         ax.set_ylabel("cluster")
-    if is_flat and ellipses and isinstance(model, GaussianMixture):
-        for centre, spread, colour in zip(centres, model._covariances(), palette):
+    if is_flat and ellipses and isinstance(model.results, MixtureResults):
+        for centre, spread, colour in zip(centres, covariances_of(model), palette):
             seen = view.directions.T @ (
                 spread[:, None] * view.directions if spread.ndim == 1 else spread @ view.directions
             )
@@ -140,7 +144,8 @@ def draw_rows(
             width, height = 4 * np.sqrt(np.maximum(squares, 0))
             angle = np.degrees(np.arctan2(turned[1, 0], turned[0, 0]))
             ax.add_artist(Ellipse(centre, width, height, angle=angle, fill=False, color=colour * 0.7, linewidth=1.2))
-    is_exact = values.shape[1] == 2 and isinstance(model, CentreModel) and not model._space.normalizes
+    is_nearest_centre = isinstance(model.rule, NearestRule) and model.rule.groups is None
+    is_exact = values.shape[1] == 2 and is_nearest_centre and not model.transform.normalizes
     if is_flat and (is_exact if cells is None else cells):
         _shade_cells(ax, model, view, centres, palette)
     if k <= MOST_NAMED:
@@ -154,11 +159,11 @@ def draw_rows(
     return ax
 
 
-def _shade_cells(ax: Any, model: Model, view: View, centres: Array, palette: Array) -> None:
+def _shade_cells(ax: Any, model: FittedModel[Any], view: View, centres: Array, palette: Array) -> None:
     extent = (*ax.get_xlim(), *ax.get_ylim())
     grid = np.stack(np.meshgrid(*np.linspace(extent[::2], extent[1::2], 600).T), axis=-1).reshape(-1, 2)
     if view.directions.shape == (2, 2):
-        owners = model._rule.labels(model._space.forward(grid @ view.directions.T))
+        owners = model.rule.labels(model.transform.forward(grid @ view.directions.T))
     else:
         owners = NearestRule(centres).labels(grid)
     shades = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(palette) - 0.5, "alpha": 0.16}

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from .. import metrics, plot
 from .._core.block import Block
 from .._core.errors import DataError
+from .._estimators.fitted import fitted_model
 from .._statistics.sampling import thin
 from ..plot._scatter import choose_view, draw_rows
 from ..plot._style import MOST_NAMED, axes, colours, whole_ticks
@@ -79,25 +80,25 @@ def _panel(title: str, note: str, draw: Callable[[Any], Any], is_wide: bool = Fa
 
 
 def _panels(model: Any, sample: Block, selection: Any, raster: Any) -> Iterator[Panel]:
-    k, d = model.cluster_centers_.shape
+    fitted = fitted_model(model)
+    k, d = fitted.centres.shape
     if selection is not None:
         second = "silhouette" if selection.criterion == "elbow" else "elbow"
         yield _panel("Choosing k", f"By {selection.criterion.replace('_', ' ')}.", selection.plot)
         if second == "elbow" or second in selection.table:
             yield _panel(second.capitalize(), "A second opinion.", lambda ax: plot.selection(selection, second, ax=ax))
-    labels, values = model._rule.labels(sample.values), model._space.backward(sample.values)
-    on_sample, view = (
-        f"A random sample of {len(sample):,} rows.",
-        choose_view(values, model, getattr(model, "feature_names_in_", None)),
-    )
-    yield _panel("Rows", on_sample, lambda ax: draw_rows(ax, view, values, labels, k, model))
+    labels, values = fitted.rule.labels(sample.values), fitted.transform.backward(sample.values)
+    on_sample, view = f"A random sample of {len(sample):,} rows.", choose_view(values, fitted, fitted.features.names)
+    yield _panel("Rows", on_sample, lambda ax: draw_rows(ax, view, values, labels, k, fitted))
     yield _panel("Sizes", "All rows.", lambda ax: _sizes(model.cluster_sizes_, ax))
     if raster is not None:
         yield _panel(
             "Label map", "Skipped pixels are blank.", lambda ax: plot.label_map(raster, n_clusters=k, most=700, ax=ax)
         )
     try:
-        found = metrics.silhouette(sample.values, labels, metric="cosine" if model._space.normalizes else "euclidean")
+        found = metrics.silhouette(
+            sample.values, labels, metric="cosine" if fitted.transform.normalizes else "euclidean"
+        )
     except DataError:  # One cluster, or one for each row.
         pass
     else:

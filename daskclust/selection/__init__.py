@@ -2,35 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from .._core.errors import DataError, warn
 from .._core.statistic import Algorithm
 from .._estimators import parameters
-from .._estimators.base import Model, named
-from .._estimators.mixture import GaussianMixture
+from .._estimators.base import Estimator
+from .._estimators.fitted import FittedModel
+from .._estimators.mixture import GaussianMixture, check_covariance_type
+from .._estimators.parameters import Seed, named
 from .._estimators.run import Run
 from .._estimators.sweep import Candidate, fit_and_judge, shared_run, with_each_k
 from .._execution.dataset import source_of
 from .._io.source import Source
 from .._methods.indices.labelled import TRUTH
 from .._methods.indices.summary import cheap_indices
-from .._methods.mixture.covariance import MODELS
-from ..metrics._judging import extra_name, judging_distance
+from .._methods.mixture.covariance import MODELS, CovarianceType
+from .._transforms.scaling import Scale
+from ..metrics._judging import extra_name, judging_metric
 from ..metrics._refit import needs_features, simulate_gap
 
-_HIGHER = ("silhouette", "calinski_harabasz", "dunn", "adjusted_rand")
-_LOWER = ("davies_bouldin", "bic", "icl", "variation_of_information")
-CRITERIA = (*_HIGHER, *_LOWER, "elbow", "gap")
+_Higher = Literal["silhouette", "calinski_harabasz", "dunn", "adjusted_rand"]
+Criterion = Literal[_Higher, "davies_bouldin", "bic", "icl", "variation_of_information", "elbow", "gap"]
+CRITERIA = get_args(Criterion)
+E = TypeVar("E", bound=Estimator[Any])
 _OWN_RESULTS = ("inertia", "objective", "log_likelihood", "n_parameters", "bic", "icl")
 
 
 @dataclass(frozen=True)
-class Selection:
+class Selection(Generic[E]):
     """The result of a sweep.
 
     `table` has a row for each candidate. Its `status` is "ok", "degenerate" or "failed", with the reason in `note`,
@@ -38,7 +41,7 @@ class Selection:
     """
 
     best_k: int
-    best_estimator: Any
+    best_estimator: E
     criterion: str
     n_passes: int
     at_edge: bool
@@ -52,15 +55,15 @@ class Selection:
 
 
 def select_k(
-    estimator: Model,
+    estimator: E,
     X: Any,
     ks: Any,
     *,
-    criterion: str = "silhouette",
+    criterion: Criterion = "silhouette",
     y: Any = None,
     sample_weight: Any = None,
     checkpoint: Any = None,
-) -> Selection:
+) -> Selection[E]:
     """Fit an estimator for each k, in about the reads of one fit plus two, and pick the best.
 
     Parameters
@@ -90,21 +93,21 @@ def check_criterion(estimator: Any, criterion: str, y: Any, ks: Sequence[int]) -
 
 
 def sweep(
-    estimator: Model, source: Source, ks: Any, criterion: str, y: Any, weights: Any, checkpoint: Any
-) -> tuple[Selection, Run]:
-    models = with_each_k(estimator, ks)
-    check_criterion(estimator, criterion, y, [model._k for model in models])
-    with shared_run(models, source, weights, y, checkpoint, criterion) as run:
+    estimator: E, source: Source, ks: Any, criterion: str, y: Any, weights: Any, checkpoint: Any
+) -> tuple[Selection[E], Run]:
+    candidates = with_each_k(estimator, ks)
+    check_criterion(estimator, criterion, y, [each.k for each in candidates])
+    with shared_run(candidates, source, weights, y, checkpoint, criterion) as run:
 
-        def judge(model: Model) -> Algorithm[dict[str, Any]]:
-            k, truth = len(model.cluster_centers_), extra_name(y, TRUTH)
-            return cheap_indices(k, judging_distance(model), truth, criterion == "dunn", run.seed, len(models))
+        def judge(model: FittedModel[Any]) -> Algorithm[dict[str, Any]]:
+            metric, truth = judging_metric(model), extra_name(y, TRUTH)
+            return cheap_indices(model.n_clusters, metric, truth, criterion == "dunn", run.seed, len(candidates))
 
-        candidates = fit_and_judge(models, run, judge)
+        fit_and_judge(candidates, run, judge)
         table = _table(candidates)
         usable = _usable(table, {"elbow": "explained_variance", "gap": "within_ss"}.get(criterion, criterion))
         if criterion == "gap":
-            gap = simulate_gap(models, usable.reindex(table.index).to_numpy(), run)
+            gap = simulate_gap(candidates, usable.reindex(table.index).to_numpy(), run)
             table.insert(len(table.columns) - 2, "gap", gap.table["gap"])
             table.insert(len(table.columns) - 2, "gap_se", gap.table["se"])
             best = table.index[table["k"] == gap.best_k][0]
@@ -112,21 +115,21 @@ def sweep(
             ends = usable.index[[0, -1]]  # The knee lies highest above the chord between the ends.
             best = (usable - np.interp(table["k"][usable.index], table["k"][ends], usable[ends])).idxmax()
         else:
-            best = usable.idxmax() if criterion in _HIGHER else usable.idxmin()
-        return _conclude(candidates[best].model, table, criterion, run), run
+            best = usable.idxmax() if criterion in get_args(_Higher) else usable.idxmin()
+        return _conclude(candidates[best], table, criterion, run), run
 
 
 def select_mixture(
     X: Any,
     ks: Any = range(1, 10),
     *,
-    covariance_types: Sequence[str] | str | None = None,
-    criterion: str = "bic",
-    scale: str | None = None,
-    random_state: Any = None,
+    covariance_types: Sequence[CovarianceType] | CovarianceType | None = None,
+    criterion: Literal["bic", "icl"] = "bic",
+    scale: Scale | None = None,
+    random_state: Seed = None,
     sample_weight: Any = None,
     checkpoint: Any = None,
-) -> Selection:
+) -> Selection[GaussianMixture]:
     """Fit a Gaussian mixture of each size and covariance model, as `Mclust` does, and pick the lowest BIC or ICL.
 
     The default is all 14 models, or E and V for one feature. All candidates share every read.
@@ -139,31 +142,32 @@ def select_mixture(
         raise ValueError("covariance_types is empty.")
     sizes = with_each_k(GaussianMixture(scale=scale, random_state=random_state), ks)
     for kind in kinds:
-        GaussianMixture(covariance_type=kind)._check_type(source.features.count)
-    models = [clone(model).set_params(covariance_type=kind) for model in sizes for kind in kinds]
-    with shared_run(models, source, sample_weight, None, checkpoint, criterion) as run:
-        candidates = fit_and_judge(models, replace(run, screening_only=True), None)
+        check_covariance_type(kind, source.features.count)
+    candidates = [each.with_parameters(covariance_type=kind) for each in sizes for kind in kinds]
+    with shared_run(candidates, source, sample_weight, None, checkpoint, criterion) as run:
+        fit_and_judge(candidates, replace(run, screening_only=True))
         if run.sample.complete:
             # It costs no read to take the closest contenders to convergence. They are sound, and need little ridge.
             values = _usable(_table(candidates), criterion)
             close = values[values < values.min() + 30].nsmallest(4).index
-            for i, again in zip(
-                close, fit_and_judge([clone(models[i]).set_params(reg_covar=1e-10) for i in close], run, None)
-            ):
-                if again.status == "ok" and getattr(again.model, criterion + "_") < values[i]:
-                    candidates[i] = again
+            fit_and_judge(again := [candidates[i].with_parameters(reg_covar=1e-10) for i in close], run)
+            for i, better in zip(close, again):
+                if better.status == "ok" and getattr(better.estimator, criterion + "_") < values[i]:
+                    candidates[i] = better
         table = _table(candidates)
-        table.insert(1, "covariance_type", [model.covariance_type for model in models])
+        table.insert(1, "covariance_type", kinds * len(sizes))
         # Of models that are the same but for their name, as all are for one component, the simplest name wins.
         values = _usable(table, criterion)
         best = values.index[values <= values.min() + 1e-9 * abs(values.min())][0]
-        return _conclude(candidates[best].model, table, criterion, run)
+        return _conclude(candidates[best], table, criterion, run)
 
 
 def _table(candidates: list[Candidate]) -> pd.DataFrame:
     def row(each: Candidate) -> dict[str, Any]:
-        own = {name: getattr(each.model, name + "_") for name in _OWN_RESULTS if hasattr(each.model, name + "_")}
-        return {"k": each.model._k} | own | each.indices
+        own = {
+            name: getattr(each.estimator, name + "_") for name in _OWN_RESULTS if hasattr(each.estimator, name + "_")
+        }
+        return {"k": each.k} | own | each.indices
 
     table = pd.DataFrame(map(row, candidates))
     return table.assign(status=[each.status for each in candidates], note=[each.note for each in candidates])
@@ -177,12 +181,10 @@ def _usable(table: pd.DataFrame, column: str) -> Any:
     return values
 
 
-def _conclude(model: Model, table: pd.DataFrame, criterion: str, run: Run) -> Selection:
-    model.n_passes_ = run.driver.n_passes
-    model._finish(run)
-    k, low, high = model._k, table["k"].min(), table["k"].max()
+def _conclude(best: Candidate, table: pd.DataFrame, criterion: str, run: Run) -> Selection[Any]:
+    estimator, k, low, high = best.chosen(run), best.k, table["k"].min(), table["k"].max()
     smallest_possible = 2 if criterion in ("silhouette", "calinski_harabasz", "davies_bouldin", "dunn") else 1
     if low < high and (k == high or k == low > smallest_possible):
         beyond = "larger" if k == high else "smaller"
         warn(f"The best k, {k}, is at the edge of the range {low} to {high}. Try {beyond} values too.")
-    return Selection(k, model, criterion, run.driver.n_passes, bool(k in (low, high)), table)
+    return Selection(k, estimator, criterion, run.driver.n_passes, bool(k in (low, high)), table)

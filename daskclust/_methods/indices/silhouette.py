@@ -5,7 +5,7 @@ rows were scored, and which were references. The second is measured by a jackkni
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from ..._statistics.moments import ClusterMoments
 from .labelled import CLUSTER, centres_of
 from .strata import EXACT_ROWS, GREATEST, LEAST, SUM, SUM_OF_SQUARES, Strata, Stratify, runs_of_rows, summariser
 
-VARIANTS = ("standard", "centroid", "simplified")
+Variant = Literal["standard", "centroid", "simplified"]
 _SCORED, _REFERENCES, _FOLDS, _RIVALS = 12_000, 6000, 8, 3
 _SWEEP_VALUES = 1 << 24
 _FEWEST = 32  # Rows drawn from even the smallest cluster.

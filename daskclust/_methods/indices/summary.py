@@ -1,7 +1,7 @@
 """Tables of indices that share their reads."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from .labelled import CLUSTER, Dispersion, Summarise, calinski_harabasz, centres
 from .silhouette import Between, Scores, silhouette
 from .strata import EXACT_ROWS
 
-INTER, INTRA = ("min", "centroid", "average"), ("diameter", "average", "centroid_sum", "centroid_mean")
+Inter = Literal["min", "centroid", "average"]
+Intra = Literal["diameter", "average", "centroid_sum", "centroid_mean"]
 
 
 class Index(float):

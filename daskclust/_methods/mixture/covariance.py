@@ -4,7 +4,7 @@ A covariance is volume x frame x shape x frame'. A model's three letters say whe
 Equal across components, Variable, or the Identity. Given the frames, one rule gives the volumes and shapes.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from ..._core.archive import record
 from ..._kernels.jit import Array
 from ..._kernels.rotation import rotate
 
-MODELS = ("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")
+Model = Literal["EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"]
+CovarianceType = Literal["spherical", "diag", "tied", "full", "E", "V", Model]
+MODELS = get_args(Model)
 ALIASES = {"spherical": "VII", "diag": "VVI", "tied": "EEE", "full": "VVV", "E": "EII", "V": "VII"}
 _MOST_ROUNDS = 200
 
