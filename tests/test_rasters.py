@@ -1,3 +1,7 @@
+import json
+import time
+
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -157,3 +161,33 @@ def test_a_sharded_cube_without_names(tmp_path, expected):
 def test_ambiguous_cubes(data, options, message):
     with pytest.raises(dc.DataError, match=message):
         dc.open(data, **options)
+
+
+def test_variables_by_path_are_in_the_order_of_their_names(tmp_path):
+    names = [f"band{letter}" for letter in "hcafbged"]
+    xr.Dataset({name: (("y", "x"), np.ones((3, 4))) for name in names}).to_zarr(tmp_path)
+    assert [dc.open(tmp_path).feature_names for _ in range(5)] == [sorted(names)] * 5
+
+
+@pytest.mark.parametrize("name", [".zarray", "zarr.json"])
+def test_malformed_metadata(tmp_path, name):
+    (tmp_path / name).write_text(json.dumps({"zarr_format": 2 if name == ".zarray" else 3, "node_type": "array"}))
+    with pytest.raises(dc.DataError, match="Cannot read the Zarr metadata"):
+        dc.open(tmp_path)
+
+
+def test_a_reader_that_is_not_thread_safe_is_entered_by_one_thread():
+    class Variable:
+        shape, dtype, n_inside, most_inside = (400_000, 2), np.dtype(float), 0, 0
+
+        def __getitem__(self, index):
+            self.n_inside += 1
+            time.sleep(0.01)
+            self.most_inside = max(self.most_inside, self.n_inside)
+            self.n_inside -= 1
+            return np.broadcast_to(1.0, self.shape)[index]
+
+    variable = Variable()
+    with dask.config.set(num_workers=4):
+        dask.compute(*(dc.open(variable).to_dask_array() for _ in range(4)))
+    assert variable.most_inside == 1

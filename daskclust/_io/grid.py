@@ -95,5 +95,8 @@ def is_in_memory(variable: Any) -> bool:
     """Ask without loading: an empty slice of values in memory is a view of them, and that of a file is not."""
     if variable.chunks is not None:
         return False
-    nothing = variable[(slice(0, 0),) * variable.ndim].values
+    try:
+        nothing = variable[(slice(0, 0),) * variable.ndim].values
+    except (ValueError, IndexError):  # Only the reader of a file can fail at this.
+        return False
     return not variable.ndim or getattr(nothing.base, "size", 0) > 0

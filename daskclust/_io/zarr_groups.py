@@ -28,7 +28,7 @@ def zarr_source(node: Any, request: Request) -> Source:
     if not isinstance(node, zarr.Array | zarr.Group):
         try:
             node = zarr.open(node, mode="r")
-        except ValueError as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise DataError(redact(f"Cannot read the Zarr metadata of {node}: {error}")) from None
     node = _as_it_is_now(node)
     location = zarr_location(node)
@@ -65,7 +65,7 @@ def _as_stored(group: Any) -> Any:
     """Open a group with xarray, and decode nothing. Times are copied to the labels as they are, in any calendar."""
     import xarray as xr
 
-    return xr.open_zarr(
+    dataset = xr.open_zarr(
         group.store,
         group=group.path or None,
         chunks=None,
@@ -75,6 +75,8 @@ def _as_stored(group: Any) -> Any:
         decode_timedelta=False,
         zarr_format=group.metadata.zarr_format,
     )
+    # Zarr lists a group's members as their metadata happens to arrive, and the features must not change places.
+    return dataset[sorted(dataset.data_vars, key=str)].assign_coords(dataset.coords)
 
 
 def _attributes(array: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Other arrays: those that can be sliced, such as h5py's, and whatever NumPy can convert."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..snapshot import Snapshot
 from ..source import Request, Source
 from ..stored import Index, StoredArray
 from . import ObjectFormat
+
+_one_at_a_time = threading.Lock()  # The netCDF library crashes if two threads enter it, even for different files.
 
 
 class SlicedArray(StoredArray):
@@ -23,7 +26,9 @@ class SlicedArray(StoredArray):
         self.chunks = chunks if isinstance(chunks, tuple) else (1,) * len(self.shape)
 
     def read(self, index: Index, expected: Snapshot | None) -> Array:
-        block = np.asanyarray(self._array[tuple(slice(None) if isinstance(span, list) else span for span in index)])
+        spans = tuple(slice(None) if isinstance(span, list) else span for span in index)
+        with _one_at_a_time:
+            block = np.asanyarray(self._array[spans])
         return block[tuple(span if isinstance(span, list) else slice(None) for span in index)]
 
 
