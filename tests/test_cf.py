@@ -161,3 +161,24 @@ def test_every_coordinate_system_reaches_the_labels(tmp_path):
         labels = xr.open_zarr(tmp_path / "out").cluster
         assert attributes.items() <= labels.attrs.items()
         assert (labels.osgb.attrs, labels.wgs84.attrs) == (cube.osgb.attrs, cube.wgs84.attrs)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "valid"),
+    [
+        ({"scale_factor": 0.25, "add_offset": 270.0, "valid_range": [269.0, 271.0]}, range(8, 17)),
+        ({"scale_factor": 1e-5, "valid_range": [-4.0, 4.0]}, range(8, 17)),  # No int16 unpacks to 4.
+    ],
+)
+def test_a_range_of_whole_floats(attributes, valid):
+    stored = xr.DataArray(np.arange(-12, 12, dtype="i2").reshape(3, 4, 2), dims=DIMS, attrs=attributes)
+    for data in (stored, xr.decode_cf(stored.to_dataset(name="v"))):
+        assert np.flatnonzero(np.isfinite(rows(data))).tolist() == list(valid)
+
+
+def test_a_range_that_outlived_its_packing_is_refused():
+    attributes = {"scale_factor": 0.02, "valid_range": np.array([7500, 65535], "u2")}
+    stored = xr.Dataset({"v": (DIMS, np.full((3, 4, 2), 15_000, "u2"), attributes)})
+    decoded = xr.decode_cf(stored).v
+    with pytest.raises(dc.DataError, match="may be that of packed numbers"):
+        dc.open(decoded.where(decoded > 0))

@@ -16,6 +16,7 @@ from .._kernels.rows import unpack
 Attributes = Mapping[Any, Any]
 
 _GAP_MARKERS = ("_FillValue", "missing_value", "nodata")
+_RANGE_ATTRIBUTES = ("valid_range", "valid_min", "valid_max")
 _BASE64_FLOAT_LENGTH = 12
 
 
@@ -39,8 +40,7 @@ class CFEncoding:
         markers = [number for entry in declared for number in _numbers(entry, "nodata")]
         limits = _valid_range(attributes)
         is_packed = dtype.kind in "iu" and (scale, offset) != (1, 0)
-        if is_packed and any(math.isfinite(limit) and not limit.is_integer() for limit in limits):
-            # Against the conventions, some products give the range in unpacked units.
+        if is_packed and _range_is_unpacked(attributes, scale, offset, dtype):
             limits = sorted(float(np.rint((limit - offset) / scale)) for limit in limits)
         low, high = _as_stored(limits, dtype, true_type)
         markers = sorted({marker for marker in _as_stored(markers, dtype, true_type) if not math.isnan(marker)})
@@ -49,6 +49,7 @@ class CFEncoding:
     @classmethod
     def of_variable(cls, variable: Any, nodata: Any) -> "CFEncoding":
         """Return what is still to be done to an xarray variable, which xarray may have decoded in part."""
+        _refuse_stale_range(variable)
         done = {
             key: variable.encoding[key]
             for key in ("scale_factor", "add_offset", "_Unsigned")
@@ -107,6 +108,30 @@ def _as_stored(numbers: list[float], dtype: Any, true_type: str | None) -> list[
         else number
         for number in numbers
     ]
+
+
+def _range_is_unpacked(attributes: Attributes, scale: float, offset: float, dtype: Any) -> bool:
+    """Against the conventions, some products give the range of packed integers as floats, in unpacked units."""
+    limits = [limit for limit in _valid_range(attributes) if math.isfinite(limit)]
+    if any(not limit.is_integer() for limit in limits):
+        return True
+    span = 2.0 ** (8 * dtype.itemsize)
+    return _range_kinds(attributes) == {"f"} and all(abs((limit - offset) / scale) <= span for limit in limits)
+
+
+def _refuse_stale_range(variable: Any) -> None:
+    """xarray's `where`, `astype` and arithmetic forget how values were packed, but keep the range of the integers."""
+    is_derived = variable.dtype.kind == "f" and "dtype" not in variable.encoding
+    kinds = _range_kinds(variable.attrs)
+    if is_derived and kinds & {"i", "u"} and any(0 < abs(limit) < math.inf for limit in _valid_range(variable.attrs)):
+        raise DataError(
+            "The valid range of an xarray variable is in integers, and its values are floats. The range may be that of "
+            "packed numbers. Delete valid_range, valid_min and valid_max from its attrs, or give them as floats."
+        )
+
+
+def _range_kinds(attributes: Attributes) -> set[str]:
+    return {np.asarray(attributes[name]).dtype.kind for name in _RANGE_ATTRIBUTES if name in attributes}
 
 
 def _valid_range(attributes: Attributes) -> list[float]:
