@@ -67,9 +67,21 @@ def test_arrays_from_the_same_shuffle(shuffling):
     assert dc.KMeans(1).fit(frame[["a"]].values, sample_weight=frame.w.values).cluster_centers_[0, 0] > 39
 
 
-def test_a_sorted_frame_has_an_order(shuffling):
-    frame = dd.from_pandas(WHOLE[::-1].reset_index(drop=True), 8).set_index("id")
-    assert dc.KMeans(1).fit(frame[["a"]], sample_weight=LEFT.w).cluster_centers_[0, 0] > 39
+def test_the_ties_of_a_sorted_frame_have_no_order(shuffling):
+    frame = dd.from_pandas(WHOLE, 8).sort_values("truth")
+    with pytest.raises(dc.DataError, match="persist"):
+        dc.KMeans(1).fit(frame[["a"]], sample_weight=frame.w.compute())
+    frame = frame.persist()
+    assert dc.KMeans(1).fit(frame[["a"]], sample_weight=frame.w.compute()).cluster_centers_[0, 0] > 39
+
+
+def test_labels_of_shuffled_rows_need_a_key(tmp_path, shuffling):
+    frame = FRAMES["merged"](tmp_path)[["a", "b"]]
+    model = dc.KMeans(3).fit(frame)
+    with pytest.raises(dc.DataError, match="could not be joined"):
+        dc.write_labels(model, frame, tmp_path / "out")
+    dc.write_labels(model, frame, tmp_path / "out", keep="a")
+    assert len(pd.read_parquet(tmp_path / "out")) == N
 
 
 def test_arrays_from_one_unseeded_task():

@@ -21,9 +21,8 @@ from .per_row import is_dask_frame, to_numpy
 from .scheduler import current_get
 from .tasks import Computed, Graph, task_name
 
-# Dask's names for the tasks of those shuffles whose order depends on timing.
+# Dask's names for the tasks of those shuffles whose order depends on timing. A sort is one, among its ties.
 _UNORDERED_SHUFFLES = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
-_SORTS = ("SetIndex", "SortValues")
 
 
 class JointGraph:
@@ -57,6 +56,10 @@ class JointGraph:
         }
         return graph | array_graph, computed.get(None), pieces
 
+    @property
+    def is_shuffled(self) -> bool:
+        return bool(self._shuffles(None, self._rows))
+
     def _series_as_array(self, series: Any, keys: list[Any]) -> Any:
         import dask.array as da
 
@@ -75,11 +78,9 @@ class JointGraph:
         (first, rows), *others = everything.items()
         ours = self._shuffles(first, rows)
         for name, values in others:
-            theirs = self._shuffles(name, values)
-            is_ordered = (not ours or _is_sorted(rows)) and (not theirs or _is_sorted(values))
-            if ours != theirs and not is_ordered:
+            if self._shuffles(name, values) != ours:
                 raise DataError(
-                    f"{name} cannot be matched with {first or 'the rows'} by position: after a merge or a shuffle, "
+                    f"{name} cannot be matched with {first or 'the rows'} by position: after a merge, sort or shuffle, "
                     "Dask orders rows anew at every compute. Take both from one Dask DataFrame, or persist() it first."
                 )
 
@@ -103,10 +104,6 @@ def _optimised_together(collections: Iterable[Any]) -> tuple[Graph, list[list[An
 
 def _is_dask_array(values: Any) -> bool:
     return bool(dask.is_dask_collection(values)) and not is_dask_frame(values)
-
-
-def _is_sorted(values: Any) -> bool:
-    return is_dask_frame(values) and any(type(step).__name__ in _SORTS for step in values.expr.walk())
 
 
 def _flat_values(partition: Any) -> Any:

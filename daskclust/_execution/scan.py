@@ -62,7 +62,7 @@ class Scan:
             check_weights(Block(flat[:, None], range(len(flat)), flat), among=~np.isnan(flat))
         are_sides_in_memory = all(isinstance(side, np.ndarray) for side in self._sides.values())
         self.scheduler = Scheduler(source.residence == "memory" and are_sides_in_memory)
-        self._joint = JointGraph(source.collection, {self._called(name): side for name, side in self._sides.items()})
+        self.joint = JointGraph(source.collection, {self._called(name): side for name, side in self._sides.items()})
         self._plan: tuple[dict[Any, Any], list[Part]] | None = None
         self._kept: list[Any] | None = None
         self._exit = ExitStack()
@@ -140,7 +140,7 @@ class Scan:
     def _parts(self) -> tuple[dict[Any, Any], list[Part]]:
         if self._plan is None:
             chunks = self.source.chunks
-            graph, computed, pieces = self._joint.split(chunks)
+            graph, computed, pieces = self.joint.split(chunks)
             payloads = self.source.payloads() if computed is None else computed
             sides = dict(zip(self._sides, pieces.values()))
             spans = regions(chunks) if chunks else [None] * len(payloads)

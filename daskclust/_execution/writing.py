@@ -41,6 +41,11 @@ def stage_labels(
     with Progress() as progress:
         if source.chunks is None and (keep.row_key or not is_table(source)):
             with Scan(source) as scan:
+                if is_table(source) and not keep.columns and scan.joint.is_shuffled:
+                    raise DataError(
+                        "These labels could not be joined to their rows: after a merge, sort or shuffle, Dask orders "
+                        "rows anew at every compute. Name a key column with `keep`, or persist() the frame first."
+                    )
                 scan.lengths = scan.count(progress.advance)
         if not is_table(source):
             source = source.with_regular_chunks()
