@@ -127,3 +127,13 @@ def test_a_missing_chunk_needs_a_fill_value(tmp_path):
     os.unlink(tmp_path / "1.0")
     with pytest.raises(dc.DataError, match=r"1\.0 is missing.*no fill_value"):
         dc.KMeans(3).fit(path)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("chunks", [{}, None])
+def test_one_variable_of_an_xarray_store(tmp_path, chunks):
+    xr.Dataset({"v": (("row", "band"), X)}).chunk(row=1000).to_zarr(tmp_path / "in")
+    dataset = dc.open(xr.open_zarr(tmp_path / "in", chunks=chunks)["v"])
+    shutil.move(tmp_path / "in", tmp_path / "moved")
+    with pytest.raises(dc.DataError, match="moved or deleted"):
+        dc.KMeans(3).fit(dataset)

@@ -20,12 +20,19 @@ def zarr_inputs(array: Any) -> list[Location]:
     """Find the Zarr arrays that a Dask array reads. Each is the one value of a layer of its graph."""
     layers = getattr(array.__dask_graph__(), "layers", {}).values()
     held = [value for layer in layers if layer.is_materialized() and len(layer) == 1 for value in layer.values()]
-    arrays = list(filter(_is_zarr_array, held))
+    arrays = list(filter(_is_zarr_array, map(_unwrapped, held)))
     if not arrays:
         return []
     from ..zarr_store import zarr_location
 
     return [location for location in map(zarr_location, arrays) if location]
+
+
+def _unwrapped(value: Any) -> Any:
+    """xarray wraps a stored array once for each step of decoding."""
+    while type(value).__module__.startswith("xarray") and hasattr(value, "array"):
+        value = value.array
+    return value.get_array() if type(value).__name__ == "ZarrArrayWrapper" else value
 
 
 FORMATS = [ObjectFormat(instance_of("dask.array", "Array"), _open)]
