@@ -157,3 +157,37 @@ def test_a_signed_url_is_recognised_by_its_path(tmp_path, http):
         dataset = dc.open(f"{http}/{name}?sig=hunter2&se=a/b=c/d")
         assert numbers(dataset) == [7]
         assert "hunter2" not in repr(dataset) and not dataset._source.left_out
+
+
+@pytest.mark.parametrize(
+    "copy",
+    ["d=1/p.parquet_old", "d=1/p.parquet-backup", "d=1/p.parquet.bak.1", "d=1/p.parquet.gz", "d=1.bak/p.parquet"],
+)
+def test_what_may_be_a_copy_is_refused(tmp_path, copy):
+    write(tmp_path / "d=1/p.parquet", 0)
+    write(tmp_path / copy, 0)
+    with pytest.raises(dc.DataError, match="may be a copy"):
+        dc.open(tmp_path)
+
+
+def test_files_that_hive_appended_are_no_copies(tmp_path):
+    write(tmp_path / "000000_0", 0)
+    write(tmp_path / "000000_0_copy_1", 1)
+    assert numbers(tmp_path) == [0, 1]
+
+
+def test_a_small_csv_beside_rasters_is_not_taken_for_the_data(tmp_path):
+    (tmp_path / "scenes.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "scene.tif").write_bytes(b"II*\0" + bytes(1000))
+    with pytest.raises(dc.DataError, match="both CSV and a GeoTIFF"):
+        dc.open(tmp_path)
+
+
+def test_a_delta_table_behind_a_link_or_with_an_equals_sign(tmp_path):
+    write(tmp_path / "env=prod/day=1/p.parquet", 0)
+    (tmp_path / "env=prod/_delta_log").mkdir()
+    (tmp_path / "env=prod/_delta_log/0.json").touch()
+    (tmp_path / "today").symlink_to("env=prod/day=1")
+    for data in (tmp_path / "today", f"{tmp_path}/env=prod/*/*.parquet"):
+        with pytest.raises(dc.DataError, match="Delta"):
+            dc.open(data)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -131,18 +132,35 @@ def _choose(location: Location, paths: list[str], listed: dict[str, Stamp]) -> t
     for file_format in _file_formats():
         if chosen := [path for path in paths if kinds[path] is file_format]:
             _refuse_possible_copies(location, chosen, set(unnamed))
+            if file_format.name == "CSV":
+                _refuse_possible_notes(location, kinds, listed)
             return file_format, chosen
     raise FileNotFoundError(f"Found no Zarr store, and no Parquet or CSV file, at {location}.")
 
 
 def _refuse_possible_copies(location: Location, chosen: Iterable[str], unnamed: set[str]) -> None:
     paths = set(chosen)
-    for path in sorted(paths & unnamed):
-        if (original := path.rpartition(".")[0]) in paths:
+    for path in sorted(paths):
+        folder, _, name = path.rpartition("/")
+        shortened = {f"{folder}/{name[: mark.start()]}": mark[0] for mark in re.finditer(r"[\W_]", name)}
+        # Hive's 000000_0_copy_1 holds other rows than 000000_0 does.
+        originals = [each for each, mark in shortened.items() if mark == "." or each not in unnamed]
+        originals.append("/".join(_LEFTOVER.sub("", each) for each in path.split("/")))
+        for original in paths.intersection(originals) - {path}:
             raise DataError(
                 f"{location.at(path)} may be a copy of {location.at(original)}. "
                 "Move it away, or give a list of the files that hold the data."
             )
+
+
+def _refuse_possible_notes(location: Location, kinds: dict[str, FileFormat | None], listed: dict[str, Stamp]) -> None:
+    """A little CSV beside rasters or arrays may be a list of them, and not the data."""
+    sizes: Counter[str] = Counter()
+    for path, kind in kinds.items():
+        if kind:
+            sizes[kind.name] += listed[path].size
+    if (largest := max(sizes, key=sizes.__getitem__)) != "CSV":
+        raise DataError(f"{location} holds both CSV and {largest}. Give the files that hold the data, or a pattern.")
 
 
 def _without_numbers(path: str) -> str:

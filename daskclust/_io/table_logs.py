@@ -1,5 +1,6 @@
 """Tables whose log says which files are live. Their folders also hold deleted rows, so they are refused."""
 
+import os
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,6 +16,7 @@ class _Log(NamedTuple):
     reader: str
 
 
+_PARTITIONS_SEARCHED = 8
 _LOGS = (
     _Log("a Delta table", "_delta_log", ".", "the deltalake package or Spark"),
     _Log("an Iceberg table", "metadata", r"\.metadata\.json(\.gz)?$", "pyiceberg or Spark"),
@@ -46,13 +48,17 @@ def refuse_tables_with_a_log(storage: Location, folders: Iterable[str], listed: 
 
 
 def _possible_tables(storage: Location, folders: Iterable[str]) -> list[str]:
-    """Return the folders and all above them, less hive partitions, which lie inside a table."""
+    """Return the folders and all above them, but few hive partitions, which mostly lie inside a table."""
+    folders = set(folders)
+    if storage.is_local:
+        folders |= set(map(os.path.realpath, folders))
     found: set[str] = set()
     for folder in map(storage.at, folders):
         while folder.path and folder.path not in found:
             found.add(folder.path)
             folder = folder.parent
-    return sorted(path for path in found if "=" not in path.rpartition("/")[2])
+    partitions = sorted(path for path in found if "=" in path.rpartition("/")[2])
+    return sorted(found - set(partitions[_PARTITIONS_SEARCHED:]))
 
 
 def _refusal(table: Location, log: _Log) -> DataError:
