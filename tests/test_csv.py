@@ -163,3 +163,9 @@ def test_rows_far_into_a_file_keep_their_numbers(tmp_path):
     assert (found.shape, np.flatnonzero(found[:, 0] == 7).tolist()) == ((1_200_001, 2), [600_000])
     with pytest.raises(dc.DataError, match="Row 600000 .* column 3"):
         values(tmp_path, f"a,b\n{rows}1,2,3\n")
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):
+    (tmp_path / "x.csv").write_text('a,note,b\n1,x,2\n3,"y,4\n5,z,6\n7,w",8\n9,v,10\n')
+    with pytest.raises(dc.DataError, match=r"Row 1 .* opens a quote"):
+        dc.open(tmp_path / "x.csv")

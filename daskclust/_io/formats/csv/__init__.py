@@ -20,7 +20,7 @@ from ...source import Request, Source
 from .. import FileFormat, Files
 from ..arrow import ArrowTable
 from .layout import Layout, find_layout
-from .values import TOTAL, typed
+from .values import TOTAL, number_in, typed
 
 LARGEST = 4 << 30
 _HEAD_BYTES = 4 << 20  # The layout is found in these. No row may be longer.
@@ -145,6 +145,8 @@ def _named(cells: Any, layout: Layout, file: Location) -> Any:
     n_rows = int(np.flatnonzero(filled.any(axis=0)).max(initial=-1)) + 1
     if n_rows:
         _check_last_row([column[n_rows - 1].as_py() or "" for column in cells.columns], n_rows - 1, layout, file)
+    for column in cells.columns:
+        _check_quotes(column, layout, file)
     if layout.names is None:
         return cells[:n_rows]
     used = [i for i, name in enumerate(layout.names) if name or filled[i].any()]
@@ -161,6 +163,18 @@ def _check_last_row(cells: list[str], number: int, layout: Layout, file: Locatio
     swallowed = given[-1].splitlines()[1:]
     if swallowed and all(line.count(layout.delimiter) >= max(layout.width - 1, 1) for line in swallowed if line):
         raise DataError(f"Row {number} of {file} opens a quote that is never closed, so the rows after it are lost.")
+
+
+def _check_quotes(column: Any, layout: Layout, file: Location) -> None:
+    """Two stray quotes in a column make one cell of the rows between them, with all their delimiters and numbers."""
+    n_lines = pc.count_substring(column, "\n")
+    if layout.width == 1 or not pc.max(n_lines).as_py():
+        return
+    has_whole_rows = pc.equal(pc.count_substring(column, layout.delimiter), pc.multiply(n_lines, layout.width - 1))
+    for row in pc.indices_nonzero(pc.and_(has_whole_rows, pc.greater(n_lines, 0)).combine_chunks()).to_pylist():
+        pieces = column[row].as_py().replace("\n", layout.delimiter).split(layout.delimiter)
+        if any(number_in(piece.strip()) is not None for piece in pieces[1:-1]):
+            raise DataError(f"Row {row} of {file} opens a quote that a later row closes, so the rows between are lost.")
 
 
 def _is_filled(column: Any) -> Any:
