@@ -1,5 +1,7 @@
 """Paths are literal, and credentials stay out of messages."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,3 +53,10 @@ def test_an_expired_token_is_not_taken_for_absence(monkeypatch):
     for look in (folder.exists, folder.entries, lambda: folder.read("checkpoint.json")):
         with pytest.raises(PermissionError, match="expired"):
             look()
+
+
+def test_chains_that_end_in_a_local_path(tmp_path):
+    (tmp_path / "x.csv").write_text("a,b\n1,2\n3,4\n")
+    shutil.make_archive(tmp_path / "a", "zip", tmp_path, "x.csv")
+    for url in (f"zip://x.csv::{tmp_path}/a.zip", f"simplecache::{tmp_path}/x.csv"):
+        assert dc.open(url).n_rows == 2

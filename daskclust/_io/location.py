@@ -29,7 +29,8 @@ _TEMPORARY = re.compile(r"(^|/)\.([^/]+)\.[0-9a-f]{32}\.partial$")
 _REQUESTS_IN_FLIGHT = 32
 _FILES_JUDGED = 100
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "created", "Last-Modified")
-_CHAIN = re.compile(r"::\w+://")  # fsspec's "simplecache::s3://bucket". Any other "::" is part of a name.
+# fsspec's "simplecache::s3://bucket" and "zip://x.csv::a.zip". Any other "::" is part of a name.
+_CHAIN = re.compile(r"::\w+://|^(zip|tar)://|^\w+cache::")
 _COLONS = "\ue000"  # A private character, which stands for "::" while fsspec parses a path.
 
 
