@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -182,3 +183,32 @@ def test_what_is_made_of_a_private_input_is_private(capsys, tmp_path):
         assert readable("private") == set()
     finally:
         os.umask(umask)
+
+
+def test_overwrite_leaves_labels_behind_a_link(tmp_path, store, capsys):
+    for out in ("one", "two"):
+        assert run_cli(capsys, "fit", store, "-k", 2, "--out", tmp_path / out)[0] == 0
+    shutil.rmtree(tmp_path / "two/labels.zarr")
+    (tmp_path / "two/labels.zarr").symlink_to(tmp_path / "one/labels.zarr")
+    before = contents(tmp_path / "one")
+    assert run_cli(capsys, "fit", store, "-k", 3, "--out", tmp_path / "two", "--overwrite")[0] == 1
+    assert contents(tmp_path / "one") == before
+
+
+def test_a_private_folder_stays_private(tmp_path):
+    (tmp_path / "out").mkdir(0o700)
+    dc.write_labels(MODEL, X, tmp_path / "out")
+    assert (tmp_path / "out").stat().st_mode & 0o077 == 0
+
+
+def test_labels_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for overwrite in (False, True):
+        dc.write_labels(MODEL, X, ".", overwrite=overwrite)
+        assert zarr.open_array(".", mode="r").shape == (len(X),)
+
+
+def test_labels_below_a_file(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(FileExistsError, match="is a file"):
+        dc.write_labels(MODEL, X, tmp_path / "file/labels")

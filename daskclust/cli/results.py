@@ -45,12 +45,13 @@ class Results(Output):
             raise self._in_the_way(foreign[0])
         for name in (_TABLE_LABELS, _ARRAY_LABELS):
             labels = folder / name
+            is_link = labels.is_local and os.path.islink(labels.path)  # What it leads to is another run's.
             # Marks of format 1 do not say which command wrote them, so the summary's word is taken.
             if summary and summary.get("labels") == name and (read_mark(labels) or {}).get("of_run", True):
-                if labels.is_file():
+                if is_link or labels.is_file():
                     raise self._in_the_way(name)
                 earlier += [f"{name}/{each}" for each in recorded_labels(labels, labels.file_names())]
-            elif name == self.labels_name and (labels.is_file() or labels.file_names()):
+            elif name == self.labels_name and (is_link or labels.is_file() or labels.file_names()):
                 raise self._in_the_way(name)
         return earlier
 

@@ -69,6 +69,9 @@ class Output(ABC):
         while folder.is_local and not folder.exists():
             self._made_folders.append(folder)
             folder = folder.parent
+        if folder.is_local and folder.is_file():
+            raise FileExistsError(f"{folder} is a file, so nothing can be written below it. Choose another path.")
+        self.mode &= (self._folder / self.labels_name).readers()  # Private labels are replaced by private ones.
         self.lease.acquire()
         try:
             if self.lease.state.get("unannounced"):
@@ -191,7 +194,8 @@ def _is_half_published(target: Location) -> bool:
 def _has_no_usable_parent(target: Location) -> bool:
     if not target.is_local:
         return not target.parent.path
-    return os.path.ismount(target.path) or (target.exists() and not os.access(target.parent.path, os.W_OK))
+    must_stay = os.path.ismount(target.path) or target.path == os.getcwd()
+    return must_stay or (target.exists() and not os.access(target.parent.path, os.W_OK))
 
 
 def _searchable(mode: int) -> int:
