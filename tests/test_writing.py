@@ -5,6 +5,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 import zarr
@@ -181,3 +182,10 @@ def test_credentials_reach_no_message(s3):
     with pytest.raises(OSError, match=r"x\.parquet") as caught:
         dc.open(f"{address}/absent/x.parquet?Signature=hunter2")
     assert "hunter2" not in str(caught.value)
+
+
+def test_categories_of_string_views_are_kept(tmp_path, models):
+    shops = pa.DictionaryArray.from_arrays(pa.array([0, 1, 0], pa.uint32()), pa.array(["x", "y"], pa.string_view()))
+    table = pa.table(FRAME[:3][["a", "b", "c"]]).append_column("shop_id", shops)  # as polars gives them
+    dc.write_labels(models[0], table, tmp_path / "out")
+    assert pd.read_parquet(tmp_path / "out").shop_id.tolist() == ["x", "y", "x"]

@@ -52,7 +52,13 @@ def _is_stream(data: Any) -> bool:
 
 
 def _open(data: Any, request: Request) -> Source:
-    return ArrowTable(pa.table(data)).open(request)
+    table = pa.table(data)
+    for i, column in enumerate(table.columns):
+        # Polars' categories are string views, which Arrow can neither cast to nor write as a dictionary.
+        if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+            plain = column.cast(pa.dictionary(column.type.index_type, pa.string()))
+            table = table.set_column(i, table.column_names[i], plain)
+    return ArrowTable(table).open(request)
 
 
 FORMATS = [ObjectFormat(_is_stream, _open)]

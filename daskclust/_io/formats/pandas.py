@@ -44,7 +44,7 @@ def frame_schema(frame: Any, title: str, first_values: Any) -> Schema:
         if dtype not in known:
             try:
                 known[dtype] = _arrow_column(column_of(frame.iloc[:0], name), name).type
-            except DataError:  # A type that Arrow lacks, such as a geometry, is an error only if it is asked for.
+            except DataError:  # A type that Arrow lacks is an error only if it is asked for.
                 known[dtype] = pa.binary()
         return known[dtype]
 
@@ -66,6 +66,8 @@ def column_of(frame: Any, name: str) -> Any:
 
 
 def _arrow_column(values: Any, name: str) -> Any:
+    if values.dtype.name == "geometry":
+        return pa.array(values.values.to_wkb(), pa.binary())
     try:
         if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
             return pa.array(values.to_numpy())  # NaN stays NaN, so nothing is scanned or copied.
