@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ._estimators import parameters
+from ._estimators.docstrings import documented
 from ._kernels.jit import Array
 
 
+@documented
 def make_blobs(
     n_samples: int = 100,
     n_features: int = 2,
@@ -22,18 +24,45 @@ def make_blobs(
     random_state: Any = None,
     return_centers: bool = False,
 ) -> tuple[Any, ...]:
-    """Return lazy Dask arrays of Gaussian blobs and their labels, and the centres if `return_centers`.
+    """Make Gaussian blobs of any size, as lazy Dask arrays.
 
     Parameters
     ----------
-    centers
-        The number of blobs, whose centres are uniform in `center_box`; or their centres.
-    cluster_std
+    n_samples : int, default=100
+        The number of rows.
+    n_features : int, default=2
+        The number of features. It is ignored if `centers` is an array.
+    centers : int or array-like of shape (n_blobs, n_features), default=3
+        The number of blobs, or their centres.
+    cluster_std : float or array-like of shape (n_blobs,), default=1.0
         The standard deviation of all blobs, or of each.
-    weights
-        The relative size of each blob. The default is equal sizes.
-    chunks
-        Rows in a chunk. The default makes chunks of 16 MB. Other chunks give other rows.
+    center_box : tuple of float, default=(-10.0, 10.0)
+        The range in which each coordinate of a random centre is uniform.
+    weights : array-like of shape (n_blobs,), default=None
+        The relative chance that a row is in each blob. The default is equal chances.
+    chunks : int, default=None
+        Rows in a chunk. The default makes chunks of 16 MiB. Other chunks give other rows.
+    dtype : {numpy.float32, numpy.float64}, default=numpy.float32
+        The type of the rows.
+    $random_state
+    return_centers : bool, default=False
+        Also return the centres.
+
+    Returns
+    -------
+    X : dask.array.Array of shape (n_samples, n_features)
+        The rows, with the blobs in random order.
+    y : dask.array.Array of shape (n_samples,)
+        The blob of each row, as int32.
+    centers : ndarray of shape (n_blobs, n_features)
+        Only with `return_centers`.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> X, y = dc.datasets.make_blobs(1_000_000, 4, chunks=250_000, random_state=0)
+    >>> X.shape, X.numblocks
+    ((1000000, 4), (4, 1))
     """
     import dask.array as da
 

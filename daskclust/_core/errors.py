@@ -20,7 +20,10 @@ class NoRowsError(DataError):
 
 
 class ClusteringWarning(UserWarning):
-    """The fit succeeded, but its result may not be what was wanted."""
+    """The fit succeeded, but its result may not be what was wanted.
+
+    Rows were skipped, a cluster is empty or has collapsed, one column dominates, or the best k is at a range's edge.
+    """
 
 
 def warn(message: str) -> None:

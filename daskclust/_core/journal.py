@@ -14,7 +14,10 @@ _ENTRY = re.compile(r"pass-[0-9a-f]{32}\.npz")
 
 
 class CheckpointError(ValueError):
-    """A checkpoint belongs to other data or other parameters, or is damaged."""
+    """A checkpoint belongs to other data or other parameters, or is damaged.
+
+    Repeat the call that made the checkpoint, or give an empty folder to start again.
+    """
 
 
 class OtherJobError(CheckpointError):

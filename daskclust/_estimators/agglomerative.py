@@ -19,6 +19,7 @@ from .._statistics.moments import ClusterMoments
 from .._transforms.scaling import Scale
 from . import applying, parameters
 from .base import Clusterer
+from .docstrings import documented
 from .fitted import fitted_model
 from .kmeans import InertiaResults
 from .parameters import Seed
@@ -53,36 +54,68 @@ class TreeResults(InertiaResults):
         return cls(sizes, 1, True, means, clusters.within, *leaves, len(order), len(groups))
 
 
+@documented
 @dataclass(repr=False, eq=False)
 class AgglomerativeClustering(Clusterer[TreeResults]):
     """Hierarchical clustering of a summary of the rows. Data no larger than the summary gets the exact tree.
 
+    Every row, old or new, gets the cluster of its nearest leaf.
+
     Parameters
     ----------
-    n_clusters, distance_threshold
-        Where to cut the tree. One of the two must be None. Merges at or above the threshold are not made.
-    linkage
-        `"ward"`, `"single"`, `"complete"`, `"average"`, `"weighted"`, `"centroid"` or `"median"`.
-    metric, p
-        As for `KMedoids`. Ward, centroid and median linkage need `"euclidean"`.
-    summary
-        `"microclusters"` sums all rows around k-means anchors. `"sample"` takes rows at random.
-    summary_size
-        The most leaves. By default up to 10,000 rows are leaves themselves, and more are summed into 1,024
-        leaves, or 8 for each cluster if that is more.
-    scale, random_state
-        As for `KMeans`.
+    n_clusters : int or None, default=2
+        The number of clusters to cut the tree into. It must be None if `distance_threshold` is given.
+    distance_threshold : float, default=None
+        The height at which to cut the tree. Merges at or above it are not made.
+    linkage : {"ward", "single", "complete", "average", "weighted", "centroid", "median"}, default="ward"
+        The distance between clusters, as in SciPy. Ward, centroid and median linkage need the Euclidean metric.
+    $metric
+    $p
+    summary : {"microclusters", "sample"}, default="microclusters"
+        "microclusters" sums all rows around k-means anchors. "sample" takes rows at random.
+    summary_size : int, default=None
+        The most leaves: up to 131,072 for Ward linkage, and 32,768 for others. By default up to 10,000 rows are leaves
+        themselves, and more are summed into 1,024 leaves, or 8 for each cluster if that is more.
+    $scale
+    $random_state
 
     Attributes
     ----------
-    linkage_matrix_ : array of shape (n_leaves - 1, 4)
-        In SciPy's format, so its last column counts leaves. `leaf_sizes_` has their rows.
-    leaf_labels_ : array of shape (n_leaves,)
-        The cluster of each leaf. A row belongs to the leaf of the nearest of `anchors_` (in scaled units).
-    cluster_centers_ : array of shape (n_clusters_, n_features)
-        The means of the clusters.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The means of the clusters, in the data's units. With "precomputed" it has no columns.
     inertia_ : float
-        The sum of squares about those means, in scaled units.
+        The sum of squares about those means, in scaled units. With "precomputed" it is 0.
+    n_clusters_ : int
+        The number of clusters in the cut.
+    linkage_matrix_ : ndarray of shape (n_leaves - 1, 4)
+        The tree in SciPy's format, so its last column counts leaves and not rows.
+    n_leaves_ : int
+        The number of leaves.
+    leaf_labels_ : ndarray of shape (n_leaves,)
+        The cluster of each leaf.
+    leaf_sizes_ : ndarray of shape (n_leaves,)
+        The number of rows that each leaf stands for, or their weight.
+    leaf_means_ : ndarray of shape (n_leaves, n_features)
+        The mean of each leaf's rows, in scaled units.
+    leaf_scatter_ : ndarray of shape (n_leaves,)
+        The sum of squares of each leaf's rows about that mean.
+    anchors_ : ndarray of shape (n_leaves, n_features)
+        A row belongs to the leaf of the nearest of these, in scaled units. With "precomputed", numbers of rows.
+    n_iter_ : int
+        Always 1.
+    converged_ : bool
+        Always True.
+    $fitted
+
+    See Also
+    --------
+    daskclust.plot.dendrogram : Draw the tree.
+
+    References
+    ----------
+    .. [1] J. H. Ward, "Hierarchical grouping to optimize an objective function", Journal of the American Statistical
+       Association 58(301), 1963.
+    .. [2] D. Müllner, "Modern hierarchical, agglomerative clustering algorithms", arXiv:1109.2378, 2011.
 
     Examples
     --------
@@ -157,7 +190,20 @@ class AgglomerativeClustering(Clusterer[TreeResults]):
         return TreeResults.of_cut(tree, self.n_clusters, self.distance_threshold)
 
     def cut(self, n_clusters: int | None = None, distance_threshold: float | None = None) -> Self:
-        """Return a fitted copy that is cut elsewhere. No data is read."""
+        """Return a fitted copy that is cut elsewhere. No data is read.
+
+        Parameters
+        ----------
+        n_clusters : int, default=None
+            The number of clusters, at most `n_leaves_`. Give either this or `distance_threshold`.
+        distance_threshold : float, default=None
+            The height of the cut. Merges at or above it are not made.
+
+        Returns
+        -------
+        AgglomerativeClustering
+            A model with the same tree. This one is not changed.
+        """
         model, where = fitted_model(self), {"n_clusters": n_clusters, "distance_threshold": distance_threshold}
         other, old = copy.copy(self).set_params(**where), model.results
         other._check_count()
@@ -191,8 +237,26 @@ class AgglomerativeClustering(Clusterer[TreeResults]):
             return f"Only {self.n_clusters_} of the {self._k} clusters exist: the data has no more distinct rows."
         return super()._fit_warning()
 
+    @documented
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the sum of squares of the rows about the means of the clusters that they are given."""
+        """Return minus the sum of squares of the rows about the means of the clusters that they are given.
+
+        Parameters
+        ----------
+        $new_X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        float
+            In scaled units. Higher is better.
+
+        Raises
+        ------
+        ValueError
+            If the metric is "precomputed", which gives no means.
+        """
         model = fitted_model(self)
         if not model.metric.has_features:
             raise ValueError("With metric 'precomputed' there are no means to score against.")

@@ -19,6 +19,7 @@ from .._statistics.assignment import NearestRule, Rule
 from .._transforms.chain import Transform
 from .._transforms.scaling import Scale, Scaling
 from . import applying, parameters, persistence
+from .docstrings import documented
 from .fitted import FittedModel, R, fitted_model
 from .parameters import Seed, named
 from .run import Run, start_run
@@ -45,8 +46,26 @@ def per_row(method: Callable[[Any, Any], Any]) -> PerRow:
     return cast(PerRow, method)
 
 
+@documented
 class Estimator(BaseEstimator, ABC, Generic[R]):
-    """What all of daskclust's estimators have in common."""
+    """The base class of daskclust's estimators, for annotations and `isinstance`.
+
+    All have `fit`, `fit_predict`, `predict`, `score` and `save`, and follow scikit-learn's conventions.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres, in the data's units.
+    n_iter_ : int
+        The number of iterations.
+    converged_ : bool
+        Whether the fit met its stopping rule.
+    $fitted
+
+    See Also
+    --------
+    load : Read a saved estimator.
+    """
 
     scale: Scale | None
     random_state: Seed
@@ -78,8 +97,21 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
         """Fit in transformed units."""
 
     @abstractmethod
+    @documented
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Judge the model on `X` by its own objective, in scaled units. Higher is better."""
+        """Judge the model on `X` by its own objective, in scaled units.
+
+        Parameters
+        ----------
+        $new_X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
 
     _count: ClassVar[str] = "n_clusters"  # the parameter that a sweep varies
 
@@ -115,19 +147,21 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
     def _k(self) -> int:
         return int(getattr(self, self._count) or 1)
 
+    @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: Any = None) -> Self:
-        """Fit the model.
+        """Fit the model. Rows with a missing feature are skipped, with a warning.
 
         Parameters
         ----------
-        X
-            A `Dataset`, or anything that `daskclust.open` takes.
-        y
-            Ignored.
-        sample_weight
-            One weight for each row, lazy or not, or the name of a column.
-        checkpoint
-            A folder, URL or fsspec mapper for the result of each pass. The same call, made again, resumes from there.
+        $X
+        $y
+        $sample_weight
+        $checkpoint
+
+        Returns
+        -------
+        Estimator
+            This estimator, fitted.
         """
         fit_on(self, source_of(X, carry=named(sample_weight)), sample_weight, checkpoint)
         return self
@@ -190,17 +224,57 @@ class Estimator(BaseEstimator, ABC, Generic[R]):
         return applying.labels(self.model_, self._labelled) if isinstance(self._labelled, Source) else self._labelled
 
     @per_row
+    @documented
     def predict(self, X: Any) -> Any:
-        """Return the cluster of each row, or -1 where a feature is missing."""
+        """Return the cluster of each row.
+
+        Parameters
+        ----------
+        $new_X
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            The clusters as int32, with -1 where a feature is missing.
+            $output
+        """
         model = fitted_model(self)
         return applying.labels(model, applying.open_for(model, X))
 
+    @documented
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, checkpoint: Any = None) -> Any:
-        """Fit, and return `labels_`."""
+        """Fit, and return `labels_`.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+        $checkpoint
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            The clusters as int32, with -1 for skipped rows.
+            $output
+        """
         return self.fit(X, y, sample_weight, checkpoint).labels_
 
+    @documented
     def save(self, path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> None:
-        """Write the model to one small file, which `daskclust.load` reads."""
+        """Write the model to one small file, which `daskclust.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            A file or URL. An earlier model there is replaced.
+        $storage_options
+
+        Raises
+        ------
+        FileExistsError
+            If `path` holds something other than a model.
+        """
         persistence.save(self, path, storage_options)
 
     def __getstate__(self) -> dict[str, Any]:

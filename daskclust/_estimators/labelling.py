@@ -16,6 +16,7 @@ from .._statistics.assignment import Exemplars, NearestRule
 from .._statistics.soft import SoftRule
 from . import applying, parameters
 from .base import Estimator
+from .docstrings import documented
 from .fitted import FittedModel, fitted_model
 from .run import start_run
 
@@ -26,6 +27,7 @@ Keep = Sequence[str] | str | None
 _OWN_COLUMNS = ("file", "row", "cluster", "probability")
 
 
+@documented
 def write_labels(
     model: Estimator[Any],
     X: Any,
@@ -43,15 +45,25 @@ def write_labels(
 
     Parameters
     ----------
-    keep
+    $model
+    $new_X
+    path : str or path
+        The folder or URL to write. Nothing appears there until all labels are written.
+    keep : str or sequence of str, default=None
         Columns of a table to copy. The default is its identifiers (`id`, `*_id`). A table that has none gets
         `file`, `row` (counted within that file) and its hive keys.
-    overwrite
+    overwrite : bool, default=False
         Replace labels that were written here before, once the new ones are whole. Nothing else is ever replaced.
-    storage_options
-        For `path`, and for `X` if that is a URL of the same kind.
-    probability
-        Also write each row's highest probability or membership. A 2-D array then gives a Zarr group.
+    storage_options : dict, default=None
+        Passed to fsspec for `path`, and for `X` if that is a URL of the same kind.
+    probability : bool, default=False
+        Also write each row's highest probability or membership, for a mixture or fuzzy c-means. A 2-D array then
+        gives a Zarr group.
+
+    Raises
+    ------
+    FileExistsError
+        If `path` may not be replaced, or another run is writing it.
     """
     target, fitted = Location.of(path, storage_options), fitted_model(model)
     check_probability(model, probability)
@@ -99,11 +111,30 @@ def with_kept(model: FittedModel[Any], X: Any, keep: Keep) -> tuple[Source, Kept
     return applying.open_for(model, Dataset(source), kept.columns), kept
 
 
+@documented
 def exemplars(model: Estimator[Any], X: Any, n: int = 5, keep: Keep = None) -> "pd.DataFrame":
     """Return the `n` rows of each cluster that are nearest its centre, in one read.
 
-    The result is a pandas table of `cluster`, `row` (its position in the input), `distance` (in scaled units)
-    and the `keep` columns, which default to the table's identifiers.
+    Parameters
+    ----------
+    $model
+    $new_X
+    n : int, default=5
+        The most rows for each cluster.
+    keep : str or sequence of str, default=None
+        Columns of a table to copy. The default is its identifiers (`id`, `*_id`).
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `cluster`, `row` (the position in the input), `distance` (in scaled units) and those of `keep`.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> X = [[0], [1], [5], [20], [21], [28]]
+    >>> dc.exemplars(dc.KMeans(2, random_state=0).fit(X), X, n=1)["row"].tolist()
+    [1, 4]
     """
     import pandas as pd
 

@@ -17,6 +17,7 @@ from .._statistics.soft import Expect, GaussianRule, Sums
 from .._transforms.scaling import Scale
 from . import applying, parameters
 from .base import Estimator, per_row
+from .docstrings import documented
 from .fitted import CentreResults, FittedModel, fitted_model
 from .kmeans import Points
 from .parameters import Seed
@@ -68,42 +69,69 @@ def check_covariance_type(name: Any, n_features: int) -> None:
         raise ValueError(f"covariance_type {name!r} is for one feature, and there are {n_features}.")
 
 
+@documented
 @dataclass(repr=False, eq=False)
 class GaussianMixture(DensityMixin, Estimator[MixtureResults]):
     """A Gaussian mixture with any of mclust's covariance models, fitted by EM.
 
     Parameters
     ----------
-    n_components
-        The number of components.
-    covariance_type
-        `"full"`, `"tied"`, `"diag"` or `"spherical"`; one of mclust's 14 names, `"EII"` to `"VVV"`; or `"E"` or
-        `"V"` for one feature.
-    init
-        `"auto"` converges on a sample from several k-means partitions. An array of shape (n_components,
-        n_features) gives the starting means, and a 1-D array a starting label for each row (-1 for none).
-    reg_covar
+    n_components : int, default=1
+        The number of components, called n_clusters in the shapes below.
+    covariance_type : str, default="full"
+        "full", "tied", "diag" or "spherical"; one of mclust's 14 names, "EII" to "VVV"; or "E" or "V" for one feature.
+        The letters say whether volume, shape and orientation are Equal, Variable or the Identity.
+    init : "auto" or array-like of shape (n_clusters, n_features) or (n_samples,), default="auto"
+        "auto" converges on a sample from several k-means partitions. A 2-D array gives the starting means in the
+        data's units, and a 1-D array a starting label for each row (-1 for none).
+    reg_covar : float, default=1e-6
         This share of each feature's variance is added to the diagonal of every covariance. 0 turns that off.
-    n_init
+    n_init : int, default=1
         1 tries the k-means partitions. Each one more adds a random start, on the sample.
-    max_iter
+    max_iter : int, default=100
         The most EM steps on all rows.
-    tol
-        Stop when a step raises the mean log-likelihood by less than this.
-    scale, random_state
-        As for `KMeans`. With `scale`, likelihoods are those of the scaled rows.
+    tol : float, default=1e-3
+        Stop when a step raises the mean log-likelihood by less than this. With "auto", data that fits in the sample is
+        taken further.
+    $scale
+    $random_state
 
     Attributes
     ----------
-    weights_, means_, covariances_
-        In the data's units. `covariances_` has scikit-learn's shape for its four names, and otherwise is
-        (n_components, n_features, n_features).
-    log_likelihood_ : float
-        Summed over all rows, with their weights. `lower_bound_` is its mean.
+    weights_ : ndarray of shape (n_clusters,)
+        The mixing proportions.
+    means_, cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The components' means, in the data's units.
+    covariances_ : ndarray of shape (n_clusters, n_features, n_features)
+        In the data's units. "tied" gives (n_features, n_features), "diag" (n_clusters, n_features), and "spherical"
+        (n_clusters,), or with `scale` the shape of "diag".
+    log_likelihood_, lower_bound_ : float
+        The weighted sum, and the mean, of all rows' log-densities. With `scale`, those are of the scaled rows.
     n_parameters_ : int
-        The number of free parameters.
+        The number of free parameters. Constant features add none.
     bic_, icl_ : float
-        Of the fitted rows.
+        What `bic` and `icl` give for the fitted rows.
+    collapsed_ : ndarray of shape (n_collapsed,)
+        The components that only `reg_covar` keeps from collapsing. If there are any, the fit warns.
+    scaled_covariances_, whitening_ : ndarray of shape (n_clusters, n_features, n_features)
+        The covariances in scaled units, and factors of their inverses. Diagonal models keep only the diagonals.
+    log_constants_ : ndarray of shape (n_clusters,)
+        The logarithm of each component's weight times its density at its mean.
+    n_iter_ : int
+        The number of EM steps on all rows.
+    converged_ : bool
+        Whether the fit met its stopping rule within `max_iter` steps.
+    $fitted
+
+    See Also
+    --------
+    select_mixture : Choose `n_components` and `covariance_type`.
+
+    References
+    ----------
+    .. [1] G. Celeux and G. Govaert, "Gaussian parsimonious clustering models", Pattern Recognition 28(5), 1995.
+    .. [2] L. Scrucca, M. Fop, T. B. Murphy and A. E. Raftery, "mclust 5: clustering, classification and density
+       estimation using Gaussian finite mixture models", The R Journal 8(1), 2016.
 
     Examples
     --------
@@ -202,10 +230,12 @@ class GaussianMixture(DensityMixin, Estimator[MixtureResults]):
 
     @property
     def means_(self) -> Array:
+        """The components' means, in the data's units."""
         return self.cluster_centers_
 
     @property
     def covariances_(self) -> Array:
+        """The components' covariances, in the data's units. The shape depends on `covariance_type`."""
         values, kind = covariances_of(self.model_), self.model_.parameters["covariance_type"]
         if kind == "tied":
             return values[0]
@@ -216,43 +246,143 @@ class GaussianMixture(DensityMixin, Estimator[MixtureResults]):
         )
 
     @per_row
+    @documented
     def predict_proba(self, X: Any) -> Any:
-        """Return each row's probability of belonging to each component."""
+        """Return each row's probability of belonging to each component.
+
+        Parameters
+        ----------
+        $new_X
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+            Each row sums to 1, or is NaN where a feature is missing.
+            $output
+        """
         return applying.output(fitted_model(self), X, "probability", "memberships")
 
     @per_row
+    @documented
     def score_samples(self, X: Any) -> Any:
-        """Return each row's log-density."""
+        """Return each row's log-density.
+
+        Parameters
+        ----------
+        $new_X
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            In scaled units, with NaN where a feature is missing.
+            $output
+        """
         return applying.output(fitted_model(self), X, "log_density", "scores", is_wide=False)
 
     @per_row
+    @documented
     def mahalanobis(self, X: Any) -> Any:
-        """Return each row's *squared* Mahalanobis distance to each component, as scikit-learn and R do."""
+        """Return each row's *squared* Mahalanobis distance to each component, as scikit-learn and R do.
+
+        Parameters
+        ----------
+        $new_X
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+            The squared distances, with NaN where a feature is missing.
+            $output
+        """
         return applying.output(fitted_model(self), X, "mahalanobis", "squared_distances")
 
     def _sums(self, X: Any, sample_weight: Any) -> Sums:
         model: Any = fitted_model(self)
         return applying.read(model, X, Expect(model.rule), sample_weight)
 
+    @documented
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the mean log-likelihood."""
+        """Return the mean log-likelihood of `X`, in one read.
+
+        Parameters
+        ----------
+        $new_X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        float
+            In scaled units. Higher is better.
+        """
         sums = self._sums(X, sample_weight)
         return float(sums.score / sums.sizes.sum())
 
+    @documented
     def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """Return the Bayesian information criterion. Lower is better: mclust reports its negative."""
+        """Return the Bayesian information criterion. Lower is better: mclust reports its negative.
+
+        Parameters
+        ----------
+        $new_X
+        $sample_weight
+
+        Returns
+        -------
+        float
+            `n_parameters_` x log(n) - 2 x log-likelihood, where n is the rows' total weight.
+        """
         return _bic(self._sums(X, sample_weight), self.n_parameters_)
 
+    @documented
     def aic(self, X: Any, sample_weight: Any = None) -> float:
-        """Return Akaike's information criterion. Lower is better."""
+        """Return Akaike's information criterion. Lower is better.
+
+        Parameters
+        ----------
+        $new_X
+        $sample_weight
+
+        Returns
+        -------
+        float
+            2 x `n_parameters_` - 2 x log-likelihood.
+        """
         return float(-2 * self._sums(X, sample_weight).score + 2 * self.n_parameters_)
 
+    @documented
     def icl(self, X: Any, sample_weight: Any = None) -> float:
-        """Return the integrated completed likelihood: BIC, plus a penalty for overlap. Lower is better."""
+        """Return the integrated completed likelihood: BIC, plus a penalty for overlap. Lower is better.
+
+        Parameters
+        ----------
+        $new_X
+        $sample_weight
+
+        Returns
+        -------
+        float
+            BIC - 2 x the weighted sum of the logarithms of each row's highest probability.
+        """
         return _bic(self._sums(X, sample_weight), self.n_parameters_, with_overlap=True)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Array, Array]:
-        """Draw rows from the mixture, and return them with their components. The default seed is the model's."""
+        """Draw rows from the mixture.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int, numpy.random.Generator, numpy.random.RandomState or None, default=None
+            The seed. None takes the estimator's `random_state`.
+
+        Returns
+        -------
+        rows : ndarray of shape (n_samples, n_features)
+            In the data's units, ordered by component.
+        components : ndarray of shape (n_samples,)
+            The component of each row.
+        """
         covariances = covariances_of(fitted_model(self))
         rng = np.random.default_rng(parameters.seed_of(self.random_state if random_state is None else random_state))
         counts = rng.multinomial(parameters.whole("n_samples", n_samples), self.weights_)

@@ -18,6 +18,7 @@ from .._transforms.chain import Transform
 from .._transforms.scaling import Scale
 from . import applying, parameters
 from .base import check_parameters
+from .docstrings import documented
 from .kmeans import CentreEstimator, InertiaResults, Points, check_iteration, given_centres
 from .parameters import Seed, named
 from .run import Run, start_run
@@ -33,32 +34,68 @@ class StreamResults(InertiaResults):
         return super().warning if self.converged else ""  # A stream may fill its other clusters later.
 
 
+@documented
 @dataclass(repr=False, eq=False)
 class MiniBatchKMeans(CentreEstimator):
     """k-means by stochastic steps, for a dataset (`fit`) or for a stream that is seen once (`partial_fit`).
 
     Parameters
     ----------
-    n_clusters, scale, random_state
-        As for `KMeans`. A stream takes its scaling from its first batch.
-    init
-        `"auto"`, or an array of centres. Given centres are only ever moved, never chosen again.
-    batch_size
+    n_clusters : int, default=8
+        The number of centres.
+    init : "auto" or array-like of shape (n_clusters, n_features), default="auto"
+        "auto" starts from a sample, and lets a stream choose its centres again as new regions appear. An array gives
+        the centres in the data's units, and those are only ever moved.
+    batch_size : int, default=4096
         Rows in each step of `fit`. Each call of `partial_fit` is one step.
-    decay
-        Each step first multiplies the weight of all earlier rows by this. 1 never forgets, and 0.9 remembers about
-        ten steps.
-    max_iter
+    decay : float, default=1.0
+        Each step first multiplies the weight of all earlier rows by this, from 0 to 1. 1 never forgets, and 0.9
+        remembers about ten steps.
+    max_iter : int, default=20
         The most rounds in `fit`. Each steps through a fresh shuffled sample of the whole input.
-    tol
+    tol : float, default=5e-3
         `fit` stops when moving the centres to their clusters' means would lower the cost by less than this share.
+    $scale
+    $random_state
 
     Attributes
     ----------
-    inertia_, labels_
-        Of all rows after `fit`, and of the last batch after `partial_fit`.
-    cluster_sizes_
-        After `partial_fit`, the weight that each centre stands for, with decay.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres, in the data's units.
+    inertia_ : float
+        The weighted sum of squared distances of rows to their centres, in scaled units.
+    n_iter_ : int
+        The number of rounds of `fit`. Each call of `partial_fit` adds 1, unless its batch has no usable row.
+    n_steps_ : int
+        The same as `n_iter_`.
+    converged_ : bool
+        Whether `fit` met `tol`. False after `partial_fit`.
+    stream_ : tuple
+        The state from which `partial_fit` goes on. Its layout is internal.
+    $fitted
+
+    See Also
+    --------
+    KMeans : Finds better centres where the data can be read several times.
+
+    Notes
+    -----
+    After `partial_fit`, `labels_` and `inertia_` describe the last batch, and `inertia_` is an estimate if that was
+    lazy. `cluster_sizes_` is then the weight that each centre stands for, with decay. `n_passes_` and
+    `n_rows_skipped_` add up over the batches.
+
+    References
+    ----------
+    .. [1] D. Sculley, "Web-scale k-means clustering", WWW, 2010.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> model = dc.MiniBatchKMeans(2, random_state=0)
+    >>> for batch in ([[0], [10]], [[2], [12]]):
+    ...     model = model.partial_fit(batch)
+    >>> model.cluster_centers_.tolist()
+    [[1.0], [11.0]]
     """
 
     n_clusters: int = 8
@@ -88,8 +125,23 @@ class MiniBatchKMeans(CentreEstimator):
         centres = ClusterMoments(*fit.clusters[:3])
         return self._results_of(fit, Stream(centres, centres, centres.sizes.sum()))
 
+    @documented
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Take one step on the rows of `X`, which may be lazy, and may be of any size after the first call."""
+        """Take one step on the rows of `X`.
+
+        The first batch needs at least `n_clusters` rows, and fixes the scaling. Later ones may be of any size.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+
+        Returns
+        -------
+        MiniBatchKMeans
+            This estimator, updated.
+        """
         model, carry = getattr(self, "model_", None), named(sample_weight)
         source = applying.open_for(model, X, carry) if model else source_of(X, carry=carry)
         check_parameters(self, source)

@@ -9,6 +9,7 @@ import daskclust
 from .._core import archive
 from .._core.errors import DataError
 from .._io.location import PRIVATE, SHARED, Location
+from .docstrings import documented
 from .fitted import fitted_model
 from .soundness import check_results
 
@@ -45,8 +46,35 @@ def is_model(file: Location) -> bool:
         return False
 
 
+@documented
 def load(path: str | os.PathLike[str] | Location, storage_options: dict[str, Any] | None = None) -> "Estimator[Any]":
-    """Read a model that `save` wrote. No code in the file is run."""
+    """Read a model that `save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file or URL.
+    $storage_options
+
+    Returns
+    -------
+    Estimator
+        A fitted estimator of the class that was saved, without `labels_`.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    DataError
+        If the file is not a model, is damaged, or needs a newer daskclust.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> dc.KMeans(2, random_state=0).fit([[0], [1], [8], [9]]).save("model.npz")
+    >>> dc.load("model.npz").predict([[2], [7]]).tolist()
+    [0, 1]
+    """
     file = Location.of(path, storage_options)
     if not file.exists():
         raise FileNotFoundError(f"{file} does not exist.")

@@ -16,9 +16,17 @@ _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 64 << 20, "MALLOC_MMAP_THRESHOLD_": 32 <
 
 @contextmanager
 def local_cluster(**options: Any) -> Iterator[Any]:
-    """Run a `LocalCluster` that listens on 127.0.0.1 only and is tuned for streaming, and yield its `Client`.
+    """Run a `LocalCluster` that listens on 127.0.0.1 and is tuned for streaming, for the length of a `with` block.
 
-    Keyword arguments go to `distributed.LocalCluster`.
+    Parameters
+    ----------
+    **options : dict
+        Passed to `distributed.LocalCluster`, such as `n_workers`, `threads_per_worker` and `memory_limit`.
+
+    Yields
+    ------
+    distributed.Client
+        The cluster's client. It is the current scheduler within the block.
     """
     from distributed import Client, LocalCluster
 

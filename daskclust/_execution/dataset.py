@@ -15,7 +15,26 @@ from .scan import Scan
 
 
 class Dataset:
-    """Rows x features, read only when they are needed. Make one with `daskclust.open`."""
+    """Rows x features, read only when they are needed. Make one with `daskclust.open`.
+
+    Every function that takes `X` takes a Dataset. Printing one shows its features, and the columns that were left out.
+
+    Parameters
+    ----------
+    source : Source
+        Internal: `daskclust.open` supplies it.
+
+    Attributes
+    ----------
+    n_rows : int
+        The number of rows, including those with missing features.
+    n_features : int
+        The number of features.
+    shape : tuple of int
+        `(n_rows, n_features)`.
+    feature_names : list of str or None
+        The names of the features, if they have any.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -31,10 +50,12 @@ class Dataset:
 
     @property
     def n_features(self) -> int:
+        """The number of features. A list column has one for each element."""
         return self._source.features.count
 
     @property
     def shape(self) -> tuple[int, int]:
+        """`(n_rows, n_features)`. Like `n_rows`, it may take a read."""
         return self.n_rows, self.n_features
 
     @property
@@ -44,7 +65,13 @@ class Dataset:
         return None if names is None else list(names)
 
     def to_dask_array(self) -> Any:
-        """Return the decoded rows x features as a lazy array, with NaN for what is missing."""
+        """Return the decoded rows x features as a lazy array.
+
+        Returns
+        -------
+        dask.array.Array of shape (n_rows, n_features)
+            float32 or float64, with NaN for what is missing. The row dimensions of a cube are flattened.
+        """
         array = features(self._source)
         return array if array.ndim == 2 else array.reshape(-1, self.n_features)
 
@@ -76,27 +103,40 @@ def open(
     header: bool | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> Dataset:
-    """Describe data as rows x features, reading only its metadata.
+    """Describe data as rows x features, reading only its metadata. Only CSV files are read whole.
 
     Parameters
     ----------
-    source
+    source : str, path, list of paths, array-like or Dataset
         A path, URL or pattern (Zarr, Parquet, CSV, `.npy`), a list of Parquet or CSV files, or a NumPy, Dask,
         Zarr, Arrow, pandas or xarray object.
-    columns
+    columns : str or sequence of str or int, default=None
         The features: columns of a table, variables or bands of a cube, or positions in a plain array. The default
         for a table is every numeric, boolean, decimal and vector column, except for the index, partition keys
         and identifiers (`id`, `*_id`).
-    variable
+    variable : str, default=None
         The array to use in a Zarr group or an xarray Dataset.
-    feature_dim
-        The name or number of the dimension that holds the features. All others hold rows.
-    nodata
+    feature_dim : str or int, default=None
+        The name or number of the dimension that holds the features. All others hold rows. The default is the second
+        of a 2-D array, or one called "band", "channel", "feature", "variable" or "wavelength".
+    nodata : float or sequence of float, default=None
         Stored values that mean "missing", besides those that the data declares.
-    header
+    header : bool, default=None
         Whether the first row of a CSV file holds the names. By default that is found out, or asked if it is unclear.
-    storage_options
+    storage_options : dict, default=None
         Passed to fsspec. They never reach a model, a checkpoint or a message.
+
+    Returns
+    -------
+    Dataset
+        A lazy view. Reading it is an error if its files have changed since this call.
+
+    Raises
+    ------
+    FileNotFoundError
+        If a path does not exist.
+    DataError
+        If the source cannot be used as rows x features.
 
     Examples
     --------

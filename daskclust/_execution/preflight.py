@@ -15,7 +15,11 @@ _log = logging.getLogger("daskclust")
 
 
 class ClusterError(RuntimeError):
-    """The Dask cluster cannot run the job."""
+    """The Dask cluster cannot run the job.
+
+    It cannot be reached or was lost, or its workers are absent, keep dying, have another version of daskclust, or
+    cannot see the data.
+    """
 
 
 def _make_probe() -> Callable[[], str | None]:

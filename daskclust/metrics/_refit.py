@@ -12,6 +12,7 @@ from .._core.errors import ClusteringWarning, DataError
 from .._core.statistic import Algorithm, ask, together
 from .._estimators import parameters
 from .._estimators.base import Estimator
+from .._estimators.docstrings import documented
 from .._estimators.fitted import FittedModel
 from .._estimators.parameters import Seed
 from .._estimators.run import Run
@@ -29,10 +30,16 @@ _REFERENCE_ROWS = 2000
 
 @dataclass(frozen=True)
 class Gap:
-    """`table` has `k`, `log_w`, `expected_log_w`, `gap` and its standard error `se`. The last three are simulated.
+    """The result of `gap_statistic`.
 
-    `best_k` is the smallest k within one standard error of the first local maximum. Each simulated set has
-    `n_reference_rows` rows; if the data has more, its sums of squares are scaled up.
+    Attributes
+    ----------
+    best_k : int
+        The smallest k within one standard error of the first local maximum.
+    table : pandas.DataFrame
+        The columns `k`, `log_w`, `expected_log_w`, `gap` and its standard error `se`. The last three are simulated.
+    n_reference_rows : int
+        The rows in each simulated set. If the data has more, the sets' sums of squares are scaled up.
     """
 
     best_k: int
@@ -41,6 +48,7 @@ class Gap:
 
     @property
     def gap(self) -> Array:
+        """The gap for each k, in the order of `table`."""
         return self.table["gap"].to_numpy()
 
 
@@ -49,6 +57,7 @@ def needs_features(model: Any, index: str) -> None:
         raise ValueError(f"{index} needs features, and a precomputed matrix has none.")
 
 
+@documented
 def gap_statistic(
     estimator: Estimator[Any],
     X: Any,
@@ -58,16 +67,30 @@ def gap_statistic(
     reference: Literal["pca", "box"] = "pca",
     random_state: Seed = None,
 ) -> Gap:
-    """Compare the within-cluster sum of squares with that of uniform data (Tibshirani, Walther and Hastie, 2001).
+    """Compare the within-cluster sum of squares with that of uniform data, for each k.
 
     Parameters
     ----------
-    n_refs
-        The number of simulated sets.
-    reference
-        They fill the data's bounding box along its principal axes (`"pca"`), or along its features (`"box"`).
-    random_state
-        Replaces the estimator's.
+    $estimator
+    $X
+    ks : iterable of int, default=range(1, 11)
+        The numbers of clusters to try.
+    n_refs : int, default=50
+        The number of simulated sets, at least 2. Each has at most 2,000 rows, or 50 for each cluster of the largest k.
+    reference : {"pca", "box"}, default="pca"
+        They fill a sample's bounding box along its principal axes ("pca"), or along its features ("box").
+    random_state : int, numpy.random.Generator, numpy.random.RandomState or None, default=None
+        The seed. None takes the estimator's `random_state`.
+
+    Returns
+    -------
+    Gap
+        The best k, and the gap with its standard error for each k.
+
+    References
+    ----------
+    .. [1] R. Tibshirani, G. Walther and T. Hastie, "Estimating the number of clusters in a data set via the gap
+       statistic", Journal of the Royal Statistical Society B 63(2), 2001.
     """
     parameters.whole("n_refs", n_refs, 2)
     parameters.choice("reference", reference, ("pca", "box"))
@@ -113,11 +136,25 @@ def simulate_gap(
     return Gap(int(ks[best]), table, int(size))
 
 
+@documented
 def figure_of_merit(estimator: Estimator[Any], X: Any, *, per_feature: bool = False) -> Any:
     """Return how well clusters found without a feature predict it, as clValid's adjusted FOM. Lower is better.
 
     That is the mean over features of sqrt(S / (n - k)), S being the feature's within-cluster sum of squares.
     The fits, one for each feature, share their reads.
+
+    Parameters
+    ----------
+    $estimator
+    X : Dataset, path or array-like of shape (n_samples, n_features)
+        A `Dataset`, or anything that `daskclust.open` takes, with 2 to 1,000 features.
+    per_feature : bool, default=False
+        Return each feature's value, and not their mean.
+
+    Returns
+    -------
+    float or ndarray of shape (n_features,)
+        The mean, or with `per_feature` the value of each feature.
     """
     needs_features(estimator, "The figure of merit")
     source, (lead,) = source_of(X), with_each_k(estimator, [Candidate(estimator).k])

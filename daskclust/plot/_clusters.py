@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 
+from .._estimators.docstrings import documented
 from .._estimators.fitted import fitted_model
 from .._execution.per_row import thumbnail
 from ..metrics import Silhouette
@@ -14,8 +15,22 @@ from ._style import ACCENT, INK, MOST_NAMED, MUTED, axes, colours, feature_names
 _MOST_FEATURES = 64
 
 
+@documented
 def silhouette(result: Any, labels: Any = None, *, ax: Any = None) -> Any:
-    """Plot each cluster's sorted silhouettes, from the result of `metrics.silhouette`, or from data and labels."""
+    """Plot each cluster's sorted silhouettes, with their mean dashed.
+
+    Parameters
+    ----------
+    result : Silhouette, Dataset, path or array-like of shape (n_samples, n_features)
+        The result of `daskclust.metrics.silhouette`, or data to measure with its defaults.
+    labels : array-like of shape (n_samples,), str or Estimator, default=None
+        With data: its labels, the name of their column, or a fitted model.
+    $ax
+
+    Returns
+    -------
+    $axes
+    """
     found = result if isinstance(result, Silhouette) else measure_silhouette(result, labels)
     ax, k = axes(ax), len(found.clusters)
     heights = np.maximum(found.sizes / found.sizes.sum(), 0.3 / k)  # Even a tiny cluster stays visible.
@@ -35,8 +50,22 @@ def silhouette(result: Any, labels: Any = None, *, ax: Any = None) -> Any:
     return ax
 
 
+@documented
 def dendrogram(model: Any, *, most: int = 60, ax: Any = None) -> Any:
-    """Plot the top `most` branches of an `AgglomerativeClustering`, coloured by cluster, with the cut dashed."""
+    """Plot the top of a tree, coloured by cluster, with the cut dashed.
+
+    Parameters
+    ----------
+    model : AgglomerativeClustering
+        A fitted tree.
+    most : int, default=60
+        The most branches to show. It is raised to the number of clusters, up to 400.
+    $ax
+
+    Returns
+    -------
+    $axes
+    """
     if not hasattr(model, "linkage_matrix_"):
         raise ValueError("dendrogram needs a fitted AgglomerativeClustering.")
     ax, matrix, n, settings = axes(ax), model.linkage_matrix_, model.n_leaves_, fitted_model(model).parameters
@@ -73,8 +102,21 @@ def dendrogram(model: Any, *, most: int = 60, ax: Any = None) -> Any:
     return ax
 
 
+@documented
 def profiles(model: Any, *, ax: Any = None) -> Any:
-    """Plot the centres as a table. Numbers are in the data's units, and colours compare centres within a feature."""
+    """Plot the centres as a table. Numbers are in the data's units, and colours compare centres within a feature.
+
+    Of more than 64 features, those in which the centres differ most are shown.
+
+    Parameters
+    ----------
+    $model
+    $ax
+
+    Returns
+    -------
+    $axes
+    """
     results = fitted_model(model).results
     centres, scaled, sizes = results.cluster_centers, results.scaled_centers, results.cluster_sizes
     offsets = centres - np.average(centres, axis=0, weights=sizes)
@@ -111,10 +153,24 @@ def profiles(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
+@documented
 def label_map(labels: Any, *, n_clusters: int | None = None, most: int = 1000, ax: Any = None) -> Any:
-    """Show a label raster, or a fitted model's, at most `most` pixels a side. Of further dimensions, the first slice.
+    """Show a label raster. Skipped pixels are left blank.
 
-    Skipped pixels are left blank.
+    Parameters
+    ----------
+    labels : array of shape (..., height, width) or Estimator
+        A NumPy, Dask or xarray array, or a model that was fitted on a cube. Of further dimensions, the first slice
+        is shown.
+    n_clusters : int, default=None
+        The number of colours. The default is the highest label shown plus 1. A model gives its own.
+    most : int, default=1000
+        The most pixels on a side. A larger raster is thinned by an even step.
+    $ax
+
+    Returns
+    -------
+    $axes
     """
     if hasattr(labels, "fit"):
         labels, n_clusters = labels.labels_, len(labels.cluster_centers_)

@@ -10,6 +10,7 @@ from matplotlib.patches import Ellipse
 from .._core.statistic import Algorithm
 from .._estimators import parameters
 from .._estimators.base import Estimator
+from .._estimators.docstrings import documented
 from .._estimators.fitted import FittedModel, fitted_model
 from .._estimators.mixture import MixtureResults, covariances_of
 from .._execution.dataset import open
@@ -32,6 +33,7 @@ class View(NamedTuple):
         return (points - self.origin) @ self.directions
 
 
+@documented
 def scatter(
     X: Any,
     labels: Any,
@@ -48,16 +50,29 @@ def scatter(
 
     Parameters
     ----------
-    X, labels
-        Data, and its labels or a fitted model. A model may also come first.
-    features
-        Two or three names or positions. By default, data of more features is shown on its principal components.
-    dims
-        2 or 3. A 3-D `ax` implies 3.
-    cells
-        Shade the Voronoi cells of the centres. That is the default where they are exact: for two features.
-    ellipses
-        For a mixture, draw each component at two standard deviations.
+    $X
+    labels : array-like of shape (n_samples,), str or Estimator
+        The cluster of each row, the name of a column, or a fitted model, whose centres are then drawn too. A model
+        may also come before the data.
+    features : sequence of str or int, default=None
+        Two or three names or positions. By default, data of more than `dims` features is shown on its principal
+        components.
+    dims : {2, 3}, default=2
+        The number of axes. `features` overrides it, and so does a 3-D `ax`.
+    cells : bool, default=None
+        Shade the Voronoi cells of a model's centres, in 2-D. That is the default where they are exact: for two
+        features, and rows that go to their nearest centre.
+    ellipses : bool, default=True
+        For a mixture in 2-D, draw each component at two standard deviations.
+    sample_size : int, default=5000
+        About how many rows to draw. Small clusters get about 10 each, or all that they have.
+    random_state : int, numpy.random.Generator, numpy.random.RandomState or None, default=0
+        The seed for the sample.
+    $ax
+
+    Returns
+    -------
+    $axes
     """
     if isinstance(X, Estimator):
         X, labels = labels, X

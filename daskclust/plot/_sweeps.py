@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._core.errors import listing
+from .._estimators.docstrings import documented
 from ._style import ACCENT, INK, axes, colours, whole_ticks
 
 _TITLES = {
@@ -16,8 +17,22 @@ _TITLES = {
 }
 
 
+@documented
 def selection(result: Any, criterion: str | None = None, *, ax: Any = None) -> Any:
-    """Plot a column of a sweep's table against k, by default its criterion. The chosen k is marked."""
+    """Plot a column of a sweep's table against k. The chosen k is marked.
+
+    Parameters
+    ----------
+    result : Selection
+        The result of `select_k` or `select_mixture`.
+    criterion : str, default=None
+        A column of `result.table`. The default is the sweep's own criterion.
+    $ax
+
+    Returns
+    -------
+    $axes
+    """
     column, table = criterion or result.criterion, result.table
     column = "explained_variance" if column == "elbow" else column
     if column not in table:
@@ -53,6 +68,18 @@ def selection(result: Any, criterion: str | None = None, *, ax: Any = None) -> A
     return ax
 
 
+@documented
 def elbow(result: Any, *, ax: Any = None) -> Any:
-    """Plot the explained variance of a sweep against k."""
+    """Plot the explained variance of a sweep against k.
+
+    Parameters
+    ----------
+    result : Selection
+        The result of `select_k`.
+    $ax
+
+    Returns
+    -------
+    $axes
+    """
     return selection(result, "elbow", ax=ax)

@@ -11,6 +11,7 @@ from .._core.errors import DataError, warn
 from .._core.statistic import Algorithm
 from .._estimators import parameters
 from .._estimators.base import Estimator
+from .._estimators.docstrings import documented
 from .._estimators.fitted import FittedModel
 from .._estimators.mixture import GaussianMixture, check_covariance_type
 from .._estimators.parameters import Seed, named
@@ -34,10 +35,23 @@ _OWN_RESULTS = ("inertia", "objective", "log_likelihood", "n_parameters", "bic",
 
 @dataclass(frozen=True)
 class Selection(Generic[E]):
-    """The result of a sweep.
+    """The result of a sweep, as `select_k` and `select_mixture` return it.
 
-    `table` has a row for each candidate. Its `status` is "ok", "degenerate" or "failed", with the reason in `note`,
-    and only the first kind can win. `at_edge` says that no candidate lies beyond the best on one side.
+    Attributes
+    ----------
+    best_k : int
+        The chosen number of clusters.
+    best_estimator : Estimator
+        The chosen candidate, fitted.
+    criterion : str
+        What it was chosen by.
+    n_passes : int
+        The number of reads of the data, for the whole sweep.
+    at_edge : bool
+        Whether `best_k` is the smallest or the largest k that was tried.
+    table : pandas.DataFrame
+        A row for each candidate, with `k` and its indices. Its `status` is "ok", "degenerate" or "failed", with the
+        reason in `note`, and only the first kind can win.
     """
 
     best_k: int
@@ -47,13 +61,24 @@ class Selection(Generic[E]):
     at_edge: bool
     table: pd.DataFrame = field(repr=False)
 
+    @documented
     def plot(self, ax: Any = None) -> Any:
-        """Draw the criterion against k, and return the axes."""
+        """Draw the criterion against k.
+
+        Parameters
+        ----------
+        $ax
+
+        Returns
+        -------
+        $axes
+        """
         from ..plot import selection
 
         return selection(self, ax=ax)
 
 
+@documented
 def select_k(
     estimator: E,
     X: Any,
@@ -68,13 +93,37 @@ def select_k(
 
     Parameters
     ----------
-    criterion
-        `"silhouette"`, `"calinski_harabasz"`, `"davies_bouldin"`, `"dunn"`, `"elbow"` or `"gap"`; for a mixture
-        also `"bic"` or `"icl"`; and with `y`, `"adjusted_rand"` or `"variation_of_information"`.
-    y
+    $estimator
+    $X
+    ks : iterable of int
+        The numbers of clusters to try, at most 2,000 of them.
+    criterion : str, default="silhouette"
+        "silhouette", "calinski_harabasz", "davies_bouldin", "dunn", "elbow" or "gap"; for a mixture also "bic" or
+        "icl"; and with `y`, "adjusted_rand" or "variation_of_information".
+    y : array-like of shape (n_samples,) or str, default=None
         Known classes, or the name of their column. They may be null for some rows.
-    sample_weight, checkpoint
-        As for `fit`. Weights shape the fits. The indices count each row once.
+    $sample_weight
+    $checkpoint
+
+    Returns
+    -------
+    Selection
+        The best k, its fitted estimator, and a table of all candidates.
+
+    See Also
+    --------
+    select_mixture : Also chooses a mixture's covariance model.
+
+    Notes
+    -----
+    Weights shape the fits. The indices count each row once.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> X, _ = dc.datasets.make_blobs(300, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+    >>> dc.select_k(dc.KMeans(random_state=0), X, range(2, 6)).best_k
+    3
     """
     source = source_of(X, carry=named(sample_weight, y))
     return sweep(estimator, source, ks, criterion, y, sample_weight, checkpoint)[0]
@@ -119,6 +168,7 @@ def sweep(
         return _conclude(candidates[best], table, criterion, run), run
 
 
+@documented
 def select_mixture(
     X: Any,
     ks: Any = range(1, 10),
@@ -132,7 +182,38 @@ def select_mixture(
 ) -> Selection[GaussianMixture]:
     """Fit a Gaussian mixture of each size and covariance model, as `Mclust` does, and pick the lowest BIC or ICL.
 
-    The default is all 14 models, or E and V for one feature. All candidates share every read.
+    All candidates share every read.
+
+    Parameters
+    ----------
+    $X
+    ks : iterable of int, default=range(1, 10)
+        The numbers of components to try.
+    covariance_types : str or sequence of str, default=None
+        Values of `GaussianMixture`'s `covariance_type`. The default is all 14 models, or "E" and "V" for one feature.
+    criterion : {"bic", "icl"}, default="bic"
+        "icl" adds a penalty for components that overlap.
+    $scale
+    $random_state
+    $sample_weight
+    $checkpoint
+
+    Returns
+    -------
+    Selection
+        The best mixture, and a table with a row for each `k` and `covariance_type`.
+
+    See Also
+    --------
+    select_k : Chooses k for any estimator, by other criteria too.
+
+    Examples
+    --------
+    >>> import daskclust as dc
+    >>> X, _ = dc.datasets.make_blobs(300, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> choice = dc.select_mixture(X, range(1, 4), covariance_types=["EII", "VVV"], random_state=0)
+    >>> choice.best_k, choice.best_estimator.covariance_type
+    (2, 'EII')
     """
     parameters.choice("criterion", criterion, ("bic", "icl"))
     source = source_of(X, carry=named(sample_weight))

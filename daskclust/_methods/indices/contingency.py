@@ -96,7 +96,15 @@ class Tabulate(Statistic[Contingency]):
 
 
 class PairCounts(NamedTuple):
-    """Unordered pairs of rows in the Same or a Different cluster, and then class."""
+    """Unordered pairs of rows in the Same or a Different cluster, and then class.
+
+    Attributes
+    ----------
+    SS, SD : int
+        The pairs in the same cluster that are in the same class, and in different classes.
+    DS, DD : int
+        The pairs in different clusters that are in the same class, and in different classes.
+    """
 
     SS: int
     SD: int

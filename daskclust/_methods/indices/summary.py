@@ -22,10 +22,17 @@ Intra = Literal["diameter", "average", "centroid_sum", "centroid_mean"]
 
 
 class Index(float):
-    """A number that says how well it is known.
+    """A float that says how well it is known.
 
-    `kind` is "exact", "estimate" or "upper bound". `low` and `high` enclose the true value: surely for a bound,
-    with 95% confidence for an estimate, and they are NaN for an estimate that has no interval.
+    Parameters
+    ----------
+    value : float
+        The number.
+    kind : {"exact", "estimate", "upper bound"}, default="exact"
+        What the number is. This, `low` and `high` are attributes too.
+    low, high : float, default=nan
+        They enclose the true value: surely for a bound, and with 95% confidence for an estimate. They are NaN for an
+        estimate that has no interval, and `value` if that is exact.
     """
 
     kind: str
@@ -43,6 +50,7 @@ class Index(float):
 
     @property
     def exact(self) -> bool:
+        """Whether `kind` is "exact"."""
         return self.kind == "exact"
 
     def __repr__(self) -> str:
