@@ -11,6 +11,7 @@ import zarr
 from helpers import blobs, counted, to_zarr
 
 import daskclust as dc
+from daskclust._execution.dataset import source_of
 
 X = blobs(70_000, 6, 4, dtype=np.float32)[0]
 
@@ -253,3 +254,8 @@ assert dc.metrics.adjusted_rand_score(X[:, 0] > 10, model.labels_) == 1
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}, check=True, timeout=120
     )
+
+
+def test_workers_are_asked_whether_they_see_a_file(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((4, 2)))
+    assert [each.name for each in source_of(tmp_path / "x.npy").probe_paths()] == ["x.npy"]

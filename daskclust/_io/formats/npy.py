@@ -38,7 +38,7 @@ class NpyArray(StoredArray):
     def read(self, index: Index, expected: Snapshot | None) -> Array:
         return with_retries(lambda: self._read(index), self.location.unreadable)
 
-    def landmark(self) -> Location:
+    def probe_path(self) -> Location:
         return self.location
 
     def _read(self, index: Index) -> Array:
