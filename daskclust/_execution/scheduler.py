@@ -85,10 +85,13 @@ class Scheduler:
         """Share out the parts in runs of a power of two, which are subtrees of the merge tree."""
         if source.chunks is None or not parts:
             return [[part] for part in parts]
-        most_bytes = _HELD_BYTES if any(references(parts[0])) else _TASK_BYTES
-        size = min(len(parts) // self._fewest_tasks(source), most_bytes // max(source.nbytes // len(parts), 1))
-        size = 1 << (max(size, 1).bit_length() - 1)
-        return [parts[span] for span in spans(len(parts), size)]
+        part_bytes = max(source.nbytes // len(parts), 1)
+        holds_its_parts = any(references(parts[0]))  # Dask computes all of a task's inputs before it starts.
+        fit_in_a_task = (_HELD_BYTES if holds_its_parts else _TASK_BYTES) // part_bytes
+        keep_threads_busy = len(parts) // self._fewest_tasks(source)
+        size = max(min(fit_in_a_task, keep_threads_busy), 1)
+        power_of_two = 1 << (size.bit_length() - 1)
+        return [parts[span] for span in spans(len(parts), power_of_two)]
 
     def _fewest_tasks(self, source: Source) -> int:
         threads = max(self._threads(), 1)
