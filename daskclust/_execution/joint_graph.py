@@ -26,17 +26,17 @@ _UNORDERED_SHUFFLES = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
 
 
 class JointGraph:
-    """`rows` is a Dask collection or None. Each of `sides`, by what messages call it, is as `as_per_row` gave it."""
+    """`rows` is a Dask collection or None. Each of `metadata`, by what messages call it, is as `as_per_row` gave it."""
 
-    def __init__(self, rows: Any, sides: dict[str, Any]) -> None:
+    def __init__(self, rows: Any, metadata: dict[str, Any]) -> None:
         self._rows = rows
-        frames = {name: values for name, values in ({None: rows} | sides).items() if is_dask_frame(values)}
+        frames = {name: values for name, values in ({None: rows} | metadata).items() if is_dask_frame(values)}
         self._frame_graph, keys = _optimised_together(frames.values())
         self._frame_keys = dict(zip(frames, keys))
-        self._refuse_separate_shuffles(sides if rows is None else {None: rows} | sides)
+        self._refuse_separate_shuffles(metadata if rows is None else {None: rows} | metadata)
         self.arrays = {
             name: self._series_as_array(values, self._frame_keys[name]) if name in frames else values
-            for name, values in sides.items()
+            for name, values in metadata.items()
         }
 
     def split(self, chunks: Chunks | None) -> tuple[Graph, list[Computed] | None, dict[str, list[Any]]]:

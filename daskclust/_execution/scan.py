@@ -44,25 +44,27 @@ class Scan:
         self.source = source
         self.screening = Screening(source.features.names, zero_is_missing)
         self._weight, self._keep = weights if isinstance(weights, str) else WEIGHT, keep
-        sides = {}
+        metadata = {}
         for name, values in ({WEIGHT: weights} | (extras or {})).items():
-            name, values = (values, source.side_values(values)) if isinstance(values, str) else (name, values)
-            sides[name] = values
-        self._sides = {
+            name, values = (values, source.values_beside(values)) if isinstance(values, str) else (name, values)
+            metadata[name] = values
+        self._row_metadata = {
             name: as_per_row(source.in_row_order(values, self._called(name)), self._called(name))
-            for name, values in sides.items()
+            for name, values in metadata.items()
             if values is not None
         }
-        if is_dask_frame(source.collection) and any(map(is_dask_frame, self._sides.values())):
+        if is_dask_frame(source.collection) and any(map(is_dask_frame, self._row_metadata.values())):
             self.source = source = replace(source, chunks=None)  # Together they may be partitioned otherwise.
-        if isinstance(given := self._sides.get(self._weight), np.ndarray):
+        if isinstance(given := self._row_metadata.get(self._weight), np.ndarray):
             if given.dtype.kind not in "biufO":
                 raise DataError(f"sample_weight must be numbers, not {given.dtype}.")
             flat = given.astype(np.float64, copy=False).ravel()
             check_weights(Block(flat[:, None], range(len(flat)), flat), among=~np.isnan(flat))
-        are_sides_in_memory = all(isinstance(side, np.ndarray) for side in self._sides.values())
-        self.scheduler = Scheduler(source.residence == "memory" and are_sides_in_memory)
-        self.joint = JointGraph(source.collection, {self._called(name): side for name, side in self._sides.items()})
+        is_metadata_in_memory = all(isinstance(values, np.ndarray) for values in self._row_metadata.values())
+        self.scheduler = Scheduler(source.residence == "memory" and is_metadata_in_memory)
+        self.joint = JointGraph(
+            source.collection, {self._called(name): values for name, values in self._row_metadata.items()}
+        )
         self._plan: tuple[dict[Any, Any], list[Part]] | None = None
         self._kept: list[Any] | None = None
         self._exit = ExitStack()
@@ -88,11 +90,12 @@ class Scan:
     @cached_property
     def identity(self) -> Identity:
         source = self.source.identity()
-        sides = {
-            name: checksum(values) if isinstance(values, np.ndarray) else None for name, values in self._sides.items()
+        metadata = {
+            name: checksum(values) if isinstance(values, np.ndarray) else None
+            for name, values in self._row_metadata.items()
         }
-        digest = archive.digest([source, self.source.features.names, self._weight, sides])
-        return Identity(digest, is_proof=source is not None and None not in sides.values())
+        digest = archive.digest([source, self.source.features.names, self._weight, metadata])
+        return Identity(digest, is_proof=source is not None and None not in metadata.values())
 
     @property
     def is_repeatable(self) -> bool:
@@ -142,17 +145,17 @@ class Scan:
             chunks = self.source.chunks
             graph, computed, pieces = self.joint.split(chunks)
             payloads = self.source.payloads() if computed is None else computed
-            sides = dict(zip(self._sides, pieces.values()))
+            metadata = dict(zip(self._row_metadata, pieces.values()))
             spans = regions(chunks) if chunks else [None] * len(payloads)
             parts = [
-                Part(number, span, payload, {name: pieces[number] for name, pieces in sides.items()})
+                Part(number, span, payload, {name: pieces[number] for name, pieces in metadata.items()})
                 for number, (span, payload) in enumerate(zip(spans, payloads, strict=True))
             ]
             self._plan = graph, parts
         return self._plan
 
     def weights_in_memory(self) -> Array | None:
-        weights = self._sides.get(self._weight)
+        weights = self._row_metadata.get(self._weight)
         return None if weights is None else np.asarray(weights, np.float64)
 
     def each(

@@ -127,7 +127,7 @@ class ArraySource(Source):
     def probe_paths(self) -> list[Location]:
         return [probe_path for array in self.decoder.stored[:1] if (probe_path := array.probe_path())]
 
-    def side_values(self, name: str) -> Any:
+    def values_beside(self, name: str) -> Any:
         return self.grid.variable(name)
 
     def in_row_order(self, values: Any, name: str) -> Any:

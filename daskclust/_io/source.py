@@ -117,7 +117,7 @@ class Source(ABC):
         """Return files that any worker which can read this source must see."""
         return []
 
-    def side_values(self, name: str) -> Any:
+    def values_beside(self, name: str) -> Any:
         """Return a carried column as an array, or None if the decoder supplies it."""
         return None
 

@@ -70,16 +70,16 @@ def run_score(model: str, data: str, truth: str | None, scheduler: str | None, a
 def run_info(path: str, as_json: bool, **options: Any) -> None:
     if model_path(path).name.endswith(".npz") or persistence.is_model(model_path(path)):
         model = persistence.load(model_path(path))
-        facts = describe_model(model)
+        summary = describe_model(model)
         features = ", ".join(map(repr, getattr(model, "columns_in_", []))) or model.n_features_in_
-        text = f"{in_words(facts)}\n  features: {features}\n  parameters: {model!r}"
+        text = f"{in_words(summary)}\n  features: {features}\n  parameters: {model!r}"
     else:
         source = open_data(path, options)
         dataset = Dataset(source)
-        facts = {
+        summary = {
             "n_rows": dataset.n_rows,
             "n_features": dataset.n_features,
             "feature_names": dataset.feature_names,
         }
-        facts, text = facts | {"columns_left_out": source.left_out}, repr(dataset)
-    say(to_json(facts) if as_json else text)
+        summary, text = summary | {"columns_left_out": source.left_out}, repr(dataset)
+    say(to_json(summary) if as_json else text)

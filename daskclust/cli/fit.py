@@ -19,7 +19,7 @@ from ..report import render
 from ..selection import check_criterion, sweep
 from . import ALGORITHMS
 from .apply import open_data
-from .results import SUMMARY_FORMAT, Results
+from .results import SUMMARY_FORMAT, RunOutput
 from .summary import describe_model, in_words, versions
 from .terminal import note, noted_warnings, say, to_json
 
@@ -53,7 +53,7 @@ def run_fit(
         check_criterion(model, criterion, truth, k)
     elif criterion:
         raise ValueError("--criterion chooses among several k. Give a range, such as -k 2:20.")
-    results = Results(out, source, overwrite)
+    results = RunOutput(out, source, overwrite)
 
     def fit() -> tuple[Any, Any, Any]:
         if not isinstance(k, range):
@@ -95,7 +95,7 @@ def run_fit(
         say(f"{in_words(summary)}\nThe results are in {results.target}: {', '.join(results.names)}")
 
 
-def _resuming(fit: Callable[[], Any], results: Results, overwrite: bool) -> Any:
+def _resuming(fit: Callable[[], Any], results: RunOutput, overwrite: bool) -> Any:
     try:
         return fit()
     except OtherJobError:

@@ -23,7 +23,7 @@ _TABLE_LABELS, _ARRAY_LABELS = "labels.parquet", "labels.zarr"
 _REPORT_MARK = b'content="daskclust"'
 
 
-class Results(Output):
+class RunOutput(Output):
     is_run = True
 
     def __init__(self, out: str, source: Source, overwrite: bool) -> None:

@@ -20,7 +20,7 @@ CLUSTER, LABELS, TRUTH = "\0cluster", "labels", "truth"
 
 @dataclass(frozen=True, eq=False)
 class ByRule:
-    """Labels from a model. `space` is given if the model's differs from the one that is measured in."""
+    """Labels from a model. `transform` is given if the model's differs from the one that is measured in."""
 
     rule: Rule
     names: Array  # what the user calls clusters 0 to k - 1
