@@ -61,7 +61,7 @@ STATISTICS = [
     Expect(FuzzyRule(CENTRES, 1.7), MEANS),
     PartitionSums(CENTRES, COVARIANCES, CLUSTER),
     Crispness(FuzzyRule(CENTRES, 2)),
-    Bracket(Assign(NearestRule(CENTRES, MANHATTAN)), np.array([CENTRES - 2, CENTRES + 2])),
+    Bracket(NearestRule(CENTRES, MANHATTAN), np.array([CENTRES - 2, CENTRES + 2])),
     Swaps(CENTRES, BLOCK.values[:9], EUCLIDEAN),
     Bundle([Moments(), Draw(10, 2)]),
     Names("class"),

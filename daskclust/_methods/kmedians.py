@@ -50,13 +50,13 @@ class _BracketedMedians(_SortedMedians):
     def locate(self, rule: NearestRule) -> Algorithm[Located]:
         if self._brackets is None:
             self._brackets = yield from Job(_sample_brackets, self._rows, rule)
-        return (yield Bracket(Assign(rule), self._brackets, collect=self._is_careful or not self._is_first))
+        return (yield Bracket(rule, self._brackets, collect=self._is_careful or not self._is_first))
 
     def settle(self, rule: NearestRule, found: Located, gain: float, must_be_exact: bool) -> Algorithm[Located]:
         """Read until the medians are exact, if they must be by now. Then bracket those of the next step."""
         self._is_careful |= must_be_exact
         while self._is_careful and not found.exact:
-            found = yield Bracket(Assign(rule), found.narrower)
+            found = yield Bracket(rule, found.narrower)
         # The first move is the sample's error, which the next will hardly repeat.
         share = 0.3 if self._is_first and not self._is_careful else 1
         reach = np.maximum(found.doubt, np.abs(found.medians - rule.anchors) * share)

@@ -13,11 +13,10 @@ import numpy as np
 
 from .._core.archive import record
 from .._core.block import Block
-from .._core.statistic import Statistic
 from .._kernels.jit import Array, frozen, optional
 from .._kernels.quantiles import bracket, quantiles
 from .._kernels.simd import OCTET
-from .assignment import Assign, Clusters
+from .assignment import Assign, Clusters, Labelling, NearestRule
 from .moments import or_one
 
 _MOST_VALUES = 1 << 22  # In all brackets together.
@@ -73,8 +72,8 @@ class Located(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Bracket(Statistic[Tally]):
-    assign: Assign
+class Bracket(Labelling):
+    rule: NearestRule
     brackets: Array  # (2, k, d)
     collect: bool = True
 
@@ -90,7 +89,10 @@ class Bracket(Statistic[Tally]):
         return padded
 
     def accumulate(self, total: Tally | None, block: Block) -> Tally:
-        sums, labels = self.assign.with_labels(block)
+        return self.with_labels(block, total)[0]
+
+    def with_labels(self, block: Block, total: Tally | None = None) -> tuple[Tally, Array]:
+        sums, labels = Assign(self.rule).with_labels(block)
         _, k, d = self.brackets.shape
         if total is None:
             bins = np.empty((k, d, min(max(_MOST_BINS // (4 * k * d), 8), 256), 3))
@@ -102,7 +104,7 @@ class Bracket(Statistic[Tally]):
         )
         weights = np.ones(len(cells), np.float32) if block.weights is None else block.weights[positions // d]
         total.inside.append((cells.copy(), values.take(positions), weights))
-        return total._replace(sums=total.sums + sums)
+        return total._replace(sums=total.sums + sums), labels
 
     def merge(self, a: Tally, b: Tally) -> Tally:
         bins, counts, inside = a.bins + b.bins, a.counts + b.counts, a.inside + b.inside
@@ -115,7 +117,7 @@ class Bracket(Statistic[Tally]):
         return Tally(a.sums + b.sums, a.below + b.below, bins, counts, inside)
 
     def finish(self, merged: Tally) -> Located:
-        clusters, (low, high), n_bins = self.assign.finish(merged.sums), self.brackets, merged.bins.shape[2]
+        clusters, (low, high), n_bins = Clusters.of(self.rule.anchors, merged.sums), self.brackets, merged.bins.shape[2]
         halves = _HALVES[:, None, None] * clusters.sizes[:, None]
         edges = np.cumsum(np.concatenate([merged.below[:, : low.shape[1], None], merged.bins[..., 0]], axis=2), axis=2)
         # The bins of the lower and the upper middle value. -1 is below the bracket, and n_bins above it.
