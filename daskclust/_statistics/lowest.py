@@ -59,23 +59,24 @@ class _Cutoffs:
 
     def __init__(self, size: int, k: int, highest: float) -> None:
         self._size, self._values = size, np.full(k, highest)
-        self._seen: tuple[Array, ...] = ()
+        self._seen: Array = np.empty(0)  # keys, or with clusters, complex numbers that sort by cluster and then key
 
     def passing(self, keys: Array, clusters: Array | None) -> Array:
         return np.flatnonzero(keys <= (self._values[0] if clusters is None else self._values.take(clusters)))
 
-    def offer(self, keys: Array, rows: Array, clusters: Array | None) -> None:
-        given = (keys, rows) if clusters is None else (keys, rows, clusters)
-        seen = tuple(map(np.concatenate, zip(earlier, given))) if (earlier := self._seen) else given
-        if len(seen[0]) > 1.25 * self._size * len(self._values):
-            once = np.unique(seen[1], return_index=True)[1]  # A task that runs twice offers the same rows again.
-            which = once[lowest(self._size, *(array[once] for array in seen))]
-            seen = tuple(array[which] for array in seen)
-            if clusters is not None:
-                last = ranks_within(seen[2]) == self._size - 1
-                np.minimum.at(self._values, seen[2][last], seen[0][last])
-            elif len(which) == self._size:
-                self._values[0] = min(self._values[0], seen[0].max())
+    def offer(self, keys: Array, clusters: Array | None) -> None:
+        pairs = keys if clusters is None else np.column_stack([clusters, keys]).astype(float).view(complex).ravel()
+        seen = np.concatenate([self._seen, pairs])
+        if len(seen) > 1.25 * self._size * len(self._values):
+            seen = np.unique(seen)  # A task that runs twice offers the same keys again.
+            if clusters is None:
+                seen = seen[: self._size]
+                self._values[0] = seen[self._size - 1 :].min(initial=self._values[0])
+            else:
+                ranks = ranks_within(seen.real)
+                last = seen[ranks == self._size - 1]
+                np.minimum.at(self._values, last.real.astype(int), last.imag)
+                seen = seen[ranks < self._size]
         self._seen = seen
 
 
@@ -101,8 +102,9 @@ class Lowest(Statistic[list[Picked]]):
         def at(which: Array) -> tuple[Array, Array, Array | None]:
             return keys[which], block.row_numbers(which), None if clusters is None else clusters[which]
 
-        cutoffs.offer(*at(cutoffs.passing(keys, clusters)))
         which = cutoffs.passing(keys, clusters)
+        cutoffs.offer(keys[which], None if clusters is None else clusters[which])
+        which = which[cutoffs.passing(keys[which], None if clusters is None else clusters[which])]
         which = which[lowest(self.size, *at(which))]
         columns = [np.fromiter(block.extras[name].take(which).tolist(), object, len(which)) for name in self.keep]
         weights = np.ones(len(which)) if block.weights is None else block.weights[which]
