@@ -83,6 +83,8 @@ def pieces(block: Block, n_points: int) -> list[Block]:
 
 
 def evaluate(statistic: Statistic[Any], blocks: list[Block]) -> Any:
+    if len(blocks) == 1:  # On small data, this is most of a step's time.
+        return statistic.finish(statistic.start()(None, blocks[0]))
     return statistic.finish(merge_tree(statistic.merge, thread_map(partial(statistic.start(), None), blocks)))
 
 

@@ -309,7 +309,8 @@ def fit_on(estimator: Estimator[Any], source: Source, weights: Any, checkpoint: 
     """Fit an estimator, and return the run that did it."""
     check_parameters(estimator, source)
     options = {"weights": weights, "checkpoint": checkpoint, "extras": estimator._row_metadata()}
-    with estimator._start(source, estimator._checkpoint_key(), **options) as run:
+    key = None if checkpoint is None else estimator._checkpoint_key()
+    with estimator._start(source, key, **options) as run:
         if (size := estimator._sample_size(source.features.count)) or estimator.scale:
             run.take_survey(size, estimator.scale)
         estimator._store_fit(run.solve(estimator._algorithm(run, run.rng(1))), run)

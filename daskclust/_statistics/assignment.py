@@ -86,6 +86,10 @@ class Clusters(NamedTuple):
         return float(self.costs.sum())
 
     @property
+    def has_empty(self) -> bool:
+        return int(np.count_nonzero(self.sizes)) < len(self.sizes)
+
+    @property
     def means(self) -> Array:
         """The mean of each cluster, or the centre of an empty one."""
         return self.centres + self.residual_sums / or_one(self.sizes)[:, None]

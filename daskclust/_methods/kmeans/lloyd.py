@@ -51,21 +51,21 @@ def mean_centres(clusters: Clusters, normalize: bool) -> Array:
 
 def _has_spare_centres(clusters: Clusters, normalize: bool) -> bool:
     """Whether there are fewer distinct rows than centres. The spare centres then repeat a real one."""
-    return not clusters.sizes.all() and clusters.cost <= normalize * _UNIT_ROUNDING * clusters.sizes.sum()
+    return clusters.has_empty and clusters.cost <= normalize * _UNIT_ROUNDING * clusters.sizes.sum()
 
 
 def _can_refill(clusters: Clusters, normalize: bool) -> bool:
-    return not clusters.sizes.all() and not _has_spare_centres(clusters, normalize)
+    return clusters.has_empty and not _has_spare_centres(clusters, normalize)
 
 
 def _has_converged(clusters: Clusters, moved: Array, tol: float, normalize: bool) -> bool:
-    if not clusters.sizes.all():
+    if clusters.has_empty:
         is_still = np.allclose(moved, clusters.centres, rtol=normalize * 1e-6, atol=0)
         return is_still and _has_spare_centres(clusters, normalize)
     # The gain of the move is known already, so no read is spent to learn that it was small.
-    gain = clusters.sizes @ np.square(moved - clusters.centres).sum(axis=1)
-    rounding = _STILL * (clusters.cost + normalize * clusters.sizes.sum())
-    return bool(gain <= max(tol * clusters.cost, rounding))
+    gain, cost = clusters.sizes @ np.square(moved - clusters.centres).sum(axis=1), clusters.cost
+    rounding = _STILL * (cost + clusters.sizes.sum() if normalize else cost)
+    return bool(gain <= max(tol * cost, rounding))
 
 
 def _refilled(clusters: Clusters) -> Algorithm[Clusters]:
