@@ -12,18 +12,19 @@ _OBJECTIVES = ("inertia", "objective", "log_likelihood")
 
 
 def describe_model(model: Any) -> dict[str, Any]:
-    objective = next(name for name in _OBJECTIVES if hasattr(model, name + "_"))
+    objective: dict[str, Any] = {}
+    for name in _OBJECTIVES:
+        if (value := getattr(model.model_.results, name, None)) is not None:
+            objective = {"objective_name": name, "objective": value, name: value}
     names = getattr(model, "feature_names_in_", None)
     return {
         "estimator": type(model).__name__,
         "parameters": model.model_.parameters,
-        "n_clusters": len(model.cluster_centers_),
+        "n_clusters": model.model_.n_clusters,
         "n_features": model.n_features_in_,
         "feature_names": None if names is None else list(names),
         "n_rows_skipped": model.n_rows_skipped_,
-        "objective_name": objective,
-        "objective": getattr(model, objective + "_"),
-        objective: getattr(model, objective + "_"),
+        **objective,
         "n_passes": model.n_passes_,
         "n_iter": model.n_iter_,
         "converged": model.converged_,
@@ -44,12 +45,10 @@ def in_words(summary: dict[str, Any]) -> str:
     )
     ending = "" if summary["converged"] else ", without converging"
     passes = f"{summary['n_passes']} pass{'es' * (summary['n_passes'] != 1)}"
-    lines = [
-        f"{summary['estimator']} found {summary['n_clusters']} clusters in {passes}{ending}.",
-        f"{summary['objective_name'].replace('_', '-')}: {summary['objective']:,.6g}",
-        f"sizes: {shown}",
-        f"seed: {summary['seed']}",
-    ]
+    lines = [f"{summary['estimator']} found {summary['n_clusters']} clusters in {passes}{ending}."]
+    if "objective" in summary:
+        lines.append(f"{summary['objective_name'].replace('_', '-')}: {summary['objective']:,.6g}")
+    lines += [f"sizes: {shown}", f"seed: {summary['seed']}"]
     if candidates := summary.get("selection"):
         lines.append(f"k was chosen by {summary['criterion']}, from {candidates[0]['k']} to {candidates[-1]['k']}")
     if "adjusted_rand" in summary:
