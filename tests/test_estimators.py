@@ -232,3 +232,12 @@ def test_exemplars(model):
         distances = np.linalg.norm(X - model.cluster_centers_[j], order, axis=1)
         np.testing.assert_array_equal(rows.row, np.argsort(distances)[:3])
         np.testing.assert_allclose(rows.distance, np.sort(distances)[:3], atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["KMeans", "SampledKMeans", "KMedians", "AgglomerativeClustering", "GaussianMixture"])
+def test_rows_in_memory_keep_the_labels_of_the_last_pass(name, monkeypatch):
+    X = blobs(300_000, 8, 3)[0]
+    with monkeypatch.context() as patch:
+        patch.setattr("daskclust._estimators.applying.labels", lambda *given: pytest.fail("labelled again"))
+        model = getattr(dc, name)(3, random_state=0).fit(X)
+    np.testing.assert_array_equal(model.labels_, model.predict(X))

@@ -48,7 +48,8 @@ def agglomerative(
     if links_rows:
         points = ClusterMoments.of_points(anchors, linked.weights_or_ones)
     else:
-        anchors, leaves = anchors[leaves.sizes > 0], leaves.take(leaves.sizes > 0)
+        if not leaves.sizes.all():  # Otherwise the labels that the pass found still hold.
+            anchors, leaves = anchors[leaves.sizes > 0], leaves.take(leaves.sizes > 0)
         points = leaves
     return Tree(anchors, leaves, (yield from Job(link, points, linkage, metric)))
 
