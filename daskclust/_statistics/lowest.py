@@ -120,7 +120,7 @@ class Lowest(Statistic[list[Picked]]):
 
     def finish(self, merged: list[Picked]) -> Any:
         """Return the rows by cluster and key, or if they have no clusters, in the order of the input."""
-        picked = self._joined(merged) if len(merged) > 1 else merged[0]
+        picked = self._joined(merged) if len(merged) > 1 or len(merged[0].keys) > self.size else merged[0]
         if picked.clusters is not None:
             return picked.take(lowest(self.size, *picked[:3]))
         is_in_order = (np.diff(picked.rows) > 0).all()  # The blocks of a cube do not come in the order of its rows.

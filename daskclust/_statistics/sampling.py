@@ -44,14 +44,13 @@ class Draw(Lowest):
         return keys, None
 
     def finish(self, merged: list[Picked]) -> Sample:
-        picked = super().finish(merged)
-        complete = len(picked.keys) < self.size
-        if not complete:
-            threshold = picked.keys.max()
-            picked = picked.take(np.flatnonzero(picked.keys < threshold))
-            chance = np.minimum(threshold * uniform(self.seed, picked.rows) / picked.keys, 1)
-            picked = picked._replace(weights=picked.weights / chance)
-        return Sample(picked.as_block(), complete)
+        keys = np.concatenate([piece.keys for piece in merged])
+        if len(keys) < self.size:
+            return Sample(super().finish(merged).as_block(), complete=True)
+        threshold = np.partition(keys, self.size - 1)[self.size - 1]
+        picked = Lowest.finish(replace(self, size=int(np.count_nonzero(keys < threshold))), merged)
+        chance = np.minimum(threshold * uniform(self.seed, picked.rows) / picked.keys, 1)
+        return Sample(picked._replace(weights=picked.weights / chance).as_block(), complete=False)
 
 
 def with_key_cutoff(draw: Draw, n_rows: int, n_features: int, total: Callable[[], float]) -> Draw:
