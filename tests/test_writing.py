@@ -3,6 +3,7 @@ import os
 
 import dask.array as da
 import dask.dataframe as dd
+import geopandas
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -189,3 +190,11 @@ def test_categories_of_string_views_are_kept(tmp_path, models):
     table = pa.table(FRAME[:3][["a", "b", "c"]]).append_column("shop_id", shops)  # as polars gives them
     dc.write_labels(models[0], table, tmp_path / "out")
     assert pd.read_parquet(tmp_path / "out").shop_id.tolist() == ["x", "y", "x"]
+
+
+@pytest.mark.parametrize("kind", [geopandas.GeoDataFrame, pd.DataFrame])
+def test_geometries_are_kept(tmp_path, kind):
+    frame = kind(FRAME[:50].assign(geometry=geopandas.points_from_xy(*X[:50, :2].T)))
+    frame.loc[3, "geometry"] = None
+    dc.write_labels(dc.KMeans(2).fit(frame), frame, tmp_path / "out", keep="geometry")
+    assert pd.read_parquet(tmp_path / "out").geometry.equals(geopandas.GeoSeries(frame.geometry).to_wkb())

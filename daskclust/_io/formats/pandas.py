@@ -67,7 +67,9 @@ def column_of(frame: Any, name: str) -> Any:
 
 def _arrow_column(values: Any, name: str) -> Any:
     if values.dtype.name == "geometry":
-        return pa.array(values.values.to_wkb(), pa.binary())
+        import shapely  # geopandas, which made the column, depends on it.
+
+        return pa.array(shapely.to_wkb(values.to_numpy()), pa.binary())
     try:
         if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
             return pa.array(values.to_numpy())  # NaN stays NaN, so nothing is scanned or copied.
