@@ -5,6 +5,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+import rioxarray
 import xarray as xr
 import zarr
 from helpers import blobs
@@ -191,3 +192,13 @@ def test_a_reader_that_is_not_thread_safe_is_entered_by_one_thread():
     with dask.config.set(num_workers=4):
         dask.compute(*(dc.open(variable).to_dask_array() for _ in range(4)))
     assert variable.most_inside == 1
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("by_band", [False, True])
+def test_a_geotiff_that_rioxarray_has_not_loaded(tmp_path, by_band):
+    values = np.arange(24.0).reshape(2, 3, 4)
+    coords = {"band": [1, 2], "y": 10 - 2.0 * np.arange(3), "x": 5 + 2.0 * np.arange(4)}
+    xr.DataArray(values, coords).rio.to_raster(tmp_path / "x.tif")
+    with rioxarray.open_rasterio(tmp_path / "x.tif", band_as_variable=by_band) as image:
+        np.testing.assert_array_equal(dc.open(image).to_dask_array(), values.reshape(2, -1).T)

@@ -97,6 +97,6 @@ def is_in_memory(variable: Any) -> bool:
         return False
     try:
         nothing = variable[(slice(0, 0),) * variable.ndim].values
-    except (ValueError, IndexError):  # Only the reader of a file can fail at this.
+    except (ValueError, IndexError, TypeError):  # Only the reader of a file can fail at this.
         return False
     return not variable.ndim or getattr(nothing.base, "size", 0) > 0
