@@ -140,12 +140,14 @@ def _choose(location: Location, paths: list[str], listed: dict[str, Stamp]) -> t
 
 def _refuse_possible_copies(location: Location, chosen: Iterable[str], unnamed: set[str]) -> None:
     paths = set(chosen)
+    folders = {path.rpartition("/")[0] for path in paths}
+    original_folders = {folder: "/".join(_LEFTOVER.sub("", each) for each in folder.split("/")) for folder in folders}
     for path in sorted(paths):
         folder, _, name = path.rpartition("/")
         shortened = {f"{folder}/{name[: mark.start()]}": mark[0] for mark in re.finditer(r"[\W_]", name)}
         # Hive's 000000_0_copy_1 holds other rows than 000000_0 does.
         originals = [each for each, mark in shortened.items() if mark == "." or each not in unnamed]
-        originals.append("/".join(_LEFTOVER.sub("", each) for each in path.split("/")))
+        originals.append(f"{original_folders[folder]}/{name}")
         for original in paths.intersection(originals) - {path}:
             raise DataError(
                 f"{location.at(path)} may be a copy of {location.at(original)}. "
