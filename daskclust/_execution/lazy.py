@@ -47,7 +47,7 @@ def map_rows(source: Source, function: RowMap) -> Any:
 
 def features(source: Source) -> Any:
     """Return a Dask array of the decoded values, with the features last."""
-    apply = _Apply(_reader(source), _values, source.features.dtype, source.features.count)
+    apply = _decoding(source)
     return _frame_features(source, apply) if is_dask_frame(source.collection) else _lazily(source, apply, "features")
 
 
@@ -55,7 +55,11 @@ def in_memory(source: Source) -> Array:
     """Return the decoded values of a source that is in memory, without a copy where possible."""
     if source.is_free_to_keep:
         return source.arrays[0]  # type: ignore[attr-defined]
-    return _at_once(source, _Apply(_reader(source), _values, source.features.dtype, source.features.count))
+    return _at_once(source, _decoding(source))
+
+
+def _decoding(source: Source) -> "_Apply":
+    return _Apply(_reader(source), _values, source.features.dtype, source.features.count)
 
 
 def _values(block: Block) -> Array:
